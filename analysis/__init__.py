@@ -1,0 +1,1 @@
+"""Code that only computes. It never imports the harness."""

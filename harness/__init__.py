@@ -1,0 +1,1 @@
+"""Code that runs things: command line, builds, runtimes, nodes, pacing and records."""

@@ -1,0 +1,40 @@
+"""Registers the subcommands and turns errors into exit statuses."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from pqike import __version__
+from pqike.errors import PqikeError
+
+app = typer.Typer(
+    help="Measure post-quantum IKEv2 on real strongSwan over impaired links.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pqike {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="pqike")
+    except PqikeError as error:
+        print(f"pqike: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

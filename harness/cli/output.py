@@ -1,0 +1,57 @@
+"""What every command prints: data on stdout in the chosen format, notes on stderr."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from pqike.analysis.csvfile import write_csv
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the data.")]
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def print_table(
+    rows: Sequence[Mapping[str, object]], title: str = "", right: Iterable[str] = ()
+) -> None:
+    """Print aligned columns. No value is ever wrapped or cut, whatever the terminal's width."""
+    if title:
+        print(title)
+    if not rows:
+        return
+    columns, right_aligned = list(rows[0]), set(right)
+    body = [["" if row[name] is None else str(row[name]) for name in columns] for row in rows]
+    widths = [max(map(len, column)) for column in zip(columns, *body, strict=True)]
+    for line in (columns, ["-" * width for width in widths], *body):
+        padded = (
+            text.rjust(width) if name in right_aligned else text.ljust(width)
+            for name, text, width in zip(columns, line, widths, strict=True)
+        )
+        print("  ".join(padded).rstrip())
+
+
+def print_rows(rows: Sequence[Mapping[str, object]], form: Format) -> None:
+    """Print rows that look the same in all three formats."""
+    if form is Format.JSON:
+        print_json(rows)
+    elif form is Format.CSV:
+        write_csv(sys.stdout, list(rows[0]) if rows else [], rows)
+    else:
+        print_table(rows)

@@ -1,0 +1,3 @@
+from pqike.harness.cli.app import main
+
+main()
