@@ -1,0 +1,200 @@
+"""Works out the course of one handshake from its packets, which come in time order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+from pqike.analysis.capture.ike import IKE_SA_INIT, INITIATOR_FLAG, RESPONSE_FLAG, Packet
+from pqike.analysis.capture.names import exchange_name, refusal_name
+from pqike.analysis.capture.payloads import INVALID_KE_PAYLOAD, Cleartext
+from pqike.analysis.capture.records import Course, Exchange, Message, Negotiation
+
+SETUP_EXCHANGES = ("IKE_SA_INIT", "IKE_SESSION_RESUME", "IKE_INTERMEDIATE", "IKE_AUTH")
+
+_Placed: TypeAlias = list[tuple[int, Packet]]  # each with its place in the handshake
+_Record = TypeVar("_Record", Message, Exchange, Negotiation)
+
+
+@dataclass(slots=True)
+class _Timed:
+    exchange: Exchange
+    asked: int | None  # the place of its first request packet
+    answered: int | None  # the place of the packet that made its response whole
+
+
+class CourseBuilder:
+    def __init__(self, cleartexts: Sequence[Cleartext]) -> None:
+        self._cleartexts = cleartexts
+        self._records: dict[object, object] = {}
+
+    def build(self, packets: Sequence[Packet]) -> Course:
+        # Each peer numbers its own requests, so the message ID alone names no exchange.
+        sides: dict[tuple[int, int, bool], tuple[_Placed, _Placed]] = {}
+        for placed in enumerate(packets):
+            packet = placed[1]
+            by_responder = packet.flags in (0, INITIATOR_FLAG | RESPONSE_FLAG)
+            key = (packet.message_id, packet.exchange, by_responder)
+            if key not in sides:
+                sides[key] = ([], [])
+            sides[key][packet.flags >= RESPONSE_FLAG].append(placed)
+
+        negotiation = Negotiation()
+        setup: list[_Timed] = []
+        later: list[_Timed] = []
+        for (message_id, kind, by_responder), (requests, responses) in sides.items():
+            asked, rounds = requests[0][0] if requests else None, [requests]
+            if kind == IKE_SA_INIT:
+                negotiation, rounds, responses = self._negotiate(requests, responses)
+            refusal = self._refusal(responses)
+            if refusal and kind != IKE_SA_INIT:
+                # Anyone can send an error in the clear; it is not the awaited response.
+                responses = [one for one in responses if not self._refusal([one])]
+            attempts = [self._message(requests)[0] for requests in rounds]
+            response, answered = self._message(responses)
+            retransmits = sum(attempt.copies - 1 for attempt in attempts if attempt)
+            name = exchange_name(kind)
+            exchange = Exchange(
+                name, message_id, attempts[-1], response, retransmits, by_responder, refusal
+            )
+            timed = _Timed(self._shared(exchange), asked, answered)
+            (setup if name in SETUP_EXCHANGES and not by_responder else later).append(timed)
+        setup.sort(key=lambda timed: timed.exchange.message_id)
+        return _course(setup, later, self._shared(negotiation), packets)
+
+    def _shared(self, record: _Record) -> _Record:
+        """Equal records are kept once, which bounds the memory of a large capture."""
+        shared = self._records.setdefault((type(record), record), record)
+        assert isinstance(shared, type(record))
+        return shared
+
+    def _refusal(self, responses: _Placed) -> str | None:
+        for _, packet in responses:
+            if (refusal := self._cleartexts[packet.cleartext].refusal) is not None:
+                return refusal_name(refusal)
+        return None
+
+    def _message(self, placed: _Placed) -> tuple[Message | None, int | None]:
+        """The message, and the place of the packet that first made it whole."""
+        if not placed:
+            return None, None
+        # A sender that probes the path MTU splits the message anew (RFC 7383, 2.5.2).
+        splits: dict[int, _Placed] = {}
+        for one in placed:
+            splits.setdefault(one[1].total, []).append(one)
+        assembled = [_assemble(total, split) for total, split in splits.items()]
+        message = max((m for m, _ in assembled), key=lambda m: (m.whole, m.fragments))
+        if len(assembled) > 1:
+            message = message._replace(copies=sum(m.copies for m, _ in assembled))
+        places = [place for _, place in assembled if place is not None]
+        return self._shared(message), min(places, default=None)
+
+    def _negotiate(
+        self, requests: _Placed, responses: _Placed
+    ) -> tuple[Negotiation, list[_Placed], _Placed]:
+        """What was settled, the requests of each round, and the responses that ended it."""
+        accepted: _Placed = []
+        refused: _Placed = []
+        cookie_asked, key_exchange_asked = False, {}
+        for place, packet in responses:
+            said = self._cleartexts[packet.cleartext]
+            if said.refusal == INVALID_KE_PAYLOAD:
+                key_exchange_asked[place] = said.key_exchange
+            elif said.has_cookie and not said.proposals:
+                cookie_asked = True
+            else:
+                (accepted if said.refusal is None else refused).append((place, packet))
+
+        # A retransmission is the same bit for bit (RFC 7296, 2.1); a new round is not.
+        rounds: dict[tuple[int, int, object], _Placed] = {}
+        first_demand = min(key_exchange_asked, default=None)
+        for place, packet in requests:
+            key_exchange: object = self._cleartexts[packet.cleartext].key_exchange
+            if key_exchange is None:  # cut off by the snap length
+                key_exchange = ("asked", first_demand is not None and place > first_demand)
+            key = (packet.length, packet.cookie, key_exchange)
+            rounds.setdefault(key, []).append((place, packet))
+
+        cookies = {cookie for _, cookie, _ in rounds if cookie}
+        key_exchanges = {key_exchange for _, _, key_exchange in rounds}
+        offer, answer = self._fullest(requests), self._fullest(accepted)
+        negotiation = Negotiation(
+            offered=offer.proposals,
+            chosen=answer.proposals[0] if answer.proposals else None,
+            initiator_fragmentation=offer.fragmentation,
+            responder_fragmentation=answer.fragmentation,
+            cookie_rounds=max(len(cookies), int(cookie_asked)),
+            invalid_ke_rounds=max(len(key_exchanges) - 1, len(set(key_exchange_asked.values()))),
+        )
+        return negotiation, list(rounds.values()) or [[]], accepted or refused
+
+    def _fullest(self, placed: _Placed) -> Cleartext:
+        """The last copy that the capture holds to its end, or failing that the last."""
+        said = [self._cleartexts[packet.cleartext] for _, packet in reversed(placed)]
+        return max(said, key=lambda one: one.fragmentation is not None, default=Cleartext())
+
+
+def _assemble(total: int, placed: _Placed) -> tuple[Message, int | None]:
+    kept: dict[int, Packet] = {}
+    whole, whole_at = set(), None
+    for place, packet in placed:
+        number = packet.number
+        if number not in whole:
+            if not packet.partial:
+                whole.add(number)
+                kept[number] = packet
+                whole_at = place
+            elif number not in kept or packet.ip_packets > kept[number].ip_packets:
+                kept[number] = packet
+    ike_bytes = ip_fragments = largest = 0
+    packets = total
+    for packet in kept.values():
+        ike_bytes += packet.length
+        largest = max(largest, packet.ip_size)
+        if packet.ip_packets > 1 or packet.partial:
+            pieces = packet.ip_packets + packet.partial  # at least one more was sent
+            ip_fragments += pieces
+            packets += pieces - 1
+    copies = 1
+    if len(placed) > len(kept):
+        copies = max(Counter(packet.number for _, packet in placed).values())
+    message = Message(
+        fragments=total,
+        ike_bytes=ike_bytes if len(kept) == total else None,
+        ip_fragmented=ip_fragments > 0,
+        packets=packets,
+        seen=tuple(sorted(whole)),
+        copies=copies,
+        largest_packet=largest,
+        ip_fragments=ip_fragments,
+    )
+    return message, whole_at if len(whole) == total else None
+
+
+def _span(start: int | None, end: int | None) -> tuple[int, int] | None:
+    return None if start is None or end is None or end < start else (start, end)
+
+
+def _course(
+    setup: list[_Timed], later: list[_Timed], negotiation: Negotiation, packets: Sequence[Packet]
+) -> Course:
+    exchanges = [timed.exchange for timed in setup + later]
+    complete = any(one.exchange == "IKE_AUTH" and one.answered for one in exchanges)
+    stalled = wire_span = None
+    if setup:
+        first, last = setup[0], setup[-1]
+        if not complete or not last.exchange.answered:
+            stalled = last.exchange
+        elif first.exchange.message_id == 0:
+            wire_span = _span(first.asked, last.answered)
+    return Course(
+        exchanges=exchanges,
+        negotiation=negotiation,
+        complete=complete,
+        stalled=stalled,
+        retransmits=sum(one.retransmits for one in exchanges),
+        packets=sum(packet.ip_packets for packet in packets),
+        ike_bytes=sum(packet.length for packet in packets),
+        wire_span=wire_span,
+        exchange_spans=[_span(timed.asked, timed.answered) for timed in setup + later],
+    )

@@ -1,0 +1,186 @@
+"""Batches of frames from pcap and pcapng files, read by scapy."""
+
+import gzip
+import io
+import logging
+import struct
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scapy.error import Scapy_Exception, log_runtime
+from scapy.utils import RawPcapNgReader, RawPcapReader
+
+from pqike.analysis.capture.columns import Column
+from pqike.errors import InputError
+
+STANDARD_INPUT = Path("-")
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_PCAPNG_MAGIC = b"\n\r\r\n"
+_PCAP_FILE_HEADER = 24
+_PCAP_RECORD_HEADER = 16
+_LARGEST_FRAME = 262_144  # libpcap's MAXIMUM_SNAPLEN
+_BATCH_FRAMES = 8192
+_BATCH_BYTES = 12 << 20
+
+
+@dataclass(slots=True)
+class Frames:
+    data: list[bytes]
+    time_ns: Column
+    link_type: Column
+    interface: Column
+
+
+class _Source(io.RawIOBase):
+    """Counts the bytes read, and ends where a compressed stream breaks off."""
+
+    def __init__(self, stream: io.BufferedIOBase) -> None:
+        self._stream = stream
+        self.count = 0
+        self.damaged = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            size = 0 if self.damaged else self._stream.readinto1(buffer)
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            size, self.damaged = 0, True
+        self.count += size
+        return size
+
+
+class _SectionedReader(RawPcapNgReader):
+    def _read_block_shb(self) -> None:
+        # Each section numbers its interfaces from 0, which scapy overlooks.
+        self.interfaces.clear()
+        super()._read_block_shb()
+
+
+@contextmanager
+def _scapy_complaints() -> Iterator[list[str]]:
+    """Scapy reports damage only to its log: collect that, and keep it off the terminal."""
+    complaints: list[str] = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        # Embedded secrets are of no use here, so failing to load them is no damage.
+        if not any(word in str(record.msg) for word in ("DSB", "Key Log")):
+            complaints[:] = [str(record.msg)]
+        return False
+
+    log_runtime.filters.insert(0, collect)  # ahead of scapy's rate limit
+    try:
+        yield complaints
+    finally:
+        log_runtime.removeFilter(collect)
+
+
+def display_name(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else repr(str(path))
+
+
+def read_frames(path: Path, warnings: list[str]) -> Iterator[Frames]:
+    """Every whole frame of the file. Damage ends the file early, with a warning."""
+    name = display_name(path)
+    try:
+        with ExitStack() as stack:
+            file: Any = (
+                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            )
+            if file.peek(2)[:2] == _GZIP_MAGIC:
+                file = stack.enter_context(gzip.GzipFile(fileobj=file))
+            yield from _read_source(name, _Source(file), warnings)
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from error
+
+
+def _read_source(name: str, source: _Source, warnings: list[str]) -> Iterator[Frames]:
+    stream: Any = io.BufferedReader(
+        source, 1 << 18
+    )  # scapy takes a stream, but is typed for a name
+    with _scapy_complaints() as complaints:
+        is_pcapng = stream.peek(4)[:4] == _PCAPNG_MAGIC
+        try:
+            reader = (_SectionedReader if is_pcapng else RawPcapReader)(stream)
+        except (Scapy_Exception, MemoryError) as error:
+            reason = "it has no whole pcap or pcapng header" if source.count else "it is empty"
+            raise InputError(f"{name} is not a capture: {reason}") from error
+        count = 0
+        for frames in (_pcapng_frames if is_pcapng else _pcap_frames)(reader, source):
+            count += len(frames.data)
+            yield frames
+        if source.damaged or complaints or stream.read(1):
+            warnings.append(
+                f"{name} is cut short or damaged; the {count:,} whole packets read from it are used"
+            )
+
+
+def _batches(reader: Any, source: _Source) -> Iterator[tuple[list[bytes], list[Any]]]:
+    """Frames and their metadata, in batches bounded by number and by size."""
+    records = _until_damage(reader, source)
+    while True:
+        batch: list[Any] = []
+        limit = source.count + _BATCH_BYTES
+        while len(batch) < 2 * _BATCH_FRAMES and source.count < limit:
+            before = len(batch)
+            batch += chain.from_iterable(islice(records, 128))
+            if len(batch) == before:
+                break
+        if not batch:
+            return
+        yield batch[::2], batch[1::2]
+
+
+def _until_damage(reader: Any, source: _Source) -> Iterator[Any]:
+    # Iterating over the reader does the same through one more Python call for each packet.
+    read = reader._read_packet
+    try:
+        while True:
+            yield read()
+    except EOFError:
+        return
+    except (Scapy_Exception, struct.error, MemoryError):
+        source.damaged = True
+
+
+def _pcap_frames(reader: Any, source: _Source) -> Iterator[Frames]:
+    position = _PCAP_FILE_HEADER
+    for data, metadata in _batches(reader, source):
+        fields = np.fromiter(chain.from_iterable(metadata), np.int64, 4 * len(data))
+        seconds, fraction, _, captured = fields.reshape(-1, 4).T
+        ends = position + np.cumsum(captured + _PCAP_RECORD_HEADER)
+        position = int(ends[-1])
+        sound = np.logical_and.accumulate((ends <= source.count) & (captured <= _LARGEST_FRAME))
+        count = int(sound.sum())
+        if count:
+            time_ns = seconds * 10**9 + fraction * (1 if reader.nano else 1000)
+            # The upper half of the link type describes the frame check sequence.
+            link_type = np.full(count, reader.linktype & 0xFFFF)
+            yield Frames(data[:count], time_ns[:count], link_type, np.zeros(count, np.int64))
+        if count < len(data):
+            source.damaged = True
+            return
+    source.damaged |= position != source.count
+
+
+def _pcapng_frames(reader: Any, source: _Source) -> Iterator[Frames]:
+    for data, metadata in _batches(reader, source):
+        link_type, per_second, high, low, _, _, names, directions, *_ = zip(*metadata, strict=True)
+        # A Simple Packet Block has no time stamp: None becomes NaN and then 0.
+        high_part, low_part = np.nan_to_num(np.array([high, low], float)).astype(np.uint64)
+        resolution = np.minimum(np.array(per_second, float), 1e18).astype(np.uint64)
+        seconds, ticks = np.divmod(high_part << np.uint64(32) | low_part, resolution)
+        nanoseconds = np.rint(ticks * (1e9 / resolution)).astype(np.int64)
+        time_ns = (seconds & np.uint64(0xFFFFFFFF)).astype(np.int64) * 10**9 + nanoseconds
+        interface = np.fromiter(map(hash, zip(names, directions, strict=True)), np.int64)
+        yield Frames(data, time_ns, np.array(link_type), interface)
+    source.damaged |= source.count % 4 != 0  # blocks are multiples of four bytes

@@ -1,0 +1,126 @@
+"""Runs the stages over capture files and gathers the handshakes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from pqike.analysis.capture.columns import Column, run_bounds
+from pqike.analysis.capture.duplicates import mark_duplicates
+from pqike.analysis.capture.exchanges import CourseBuilder
+from pqike.analysis.capture.files import read_frames
+from pqike.analysis.capture.ike import CONTENT, INITIATOR_FLAG, SIGHTING, IkeDecoder, Packet, Route
+from pqike.analysis.capture.network import find_udp
+from pqike.analysis.capture.reassembly import Reassembler
+from pqike.analysis.capture.records import Capture, Course, Handshake, Timeline
+
+
+def read_capture(paths: Sequence[Path], *, single_tap: bool = False) -> Capture:
+    """Read the files as one capture; `-` is standard input. One with no IKEv2 is no error.
+
+    With `single_tap` the caller vouches that no packet was captured twice, so that every repeat
+    is a retransmission however soon it comes.
+    """
+    decoder, reassembler = IkeDecoder(), Reassembler()
+    warnings: list[str] = []
+    unknown_links: Counter[int] = Counter()
+    frame_count, table = 0, bytearray()
+    for path in paths:
+        for frames in read_frames(path, warnings):
+            frame_count += len(frames.data)
+            whole = reassembler.take_fragments(find_udp(frames, unknown_links))
+            for datagrams in (whole, reassembler.joined()):
+                if len(datagrams.rows):
+                    table += decoder.decode(datagrams).tobytes()
+    table += decoder.decode(reassembler.joined(final=True)).tobytes()
+    warnings += _warnings(decoder, reassembler, unknown_links)
+
+    sightings = np.frombuffer(table, SIGHTING)
+    order = np.lexsort((sightings["time_ns"], sightings["spi"]))
+    if not single_tap:
+        order = order[~mark_duplicates(sightings)[order]]
+    return Capture(
+        handshakes=_handshakes(sightings, order, decoder),
+        warnings=warnings,
+        frames=frame_count,
+        ikev1_packets=decoder.ikev1_packets,
+        duplicates=len(sightings) - len(order),
+        cut_packets=decoder.cut_packets,
+    )
+
+
+def _warnings(decoder: IkeDecoder, reassembler: Reassembler, links: Counter[int]) -> list[str]:
+    warnings = [
+        f"{count:,} packets have link type {link_type}, which is not supported, and are left out"
+        for link_type, count in sorted(links.items())
+    ]
+    if decoder.cut_packets:
+        warnings.append(
+            f"the snap length cut off the headers of {decoder.cut_packets:,} IKE packets, so "
+            "counts are too low and stalls may be false; capture again with `tcpdump -s 0`"
+        )
+    if decoder.malformed_packets:
+        warnings.append(f"{decoder.malformed_packets:,} malformed IKE packets are left out")
+    if reassembler.headless & decoder.address_pairs:
+        warnings.append(
+            "some IP fragments between the IKE peers lack their first fragment, "
+            "so they cannot be assigned to a handshake and are left out"
+        )
+    return warnings
+
+
+def _handshakes(sightings: Column, order: Column, decoder: IkeDecoder) -> list[Handshake]:
+    """`order` lists the sightings to use, by SPI and then by time."""
+    bounds = run_bounds(sightings["spi"][order])
+    timeline = Timeline(sightings["time_ns"][order], _ordered_content(sightings, order))
+    by_start = np.lexsort((order[bounds[:-1]], timeline.time_ns[bounds[:-1]]))
+    starts, ends = bounds[:-1][by_start], bounds[1:][by_start]
+    builder = CourseBuilder(list(decoder.cleartexts))
+
+    @lru_cache(maxsize=16384)
+    def course_of(content: bytes) -> Course:
+        return builder.build(list(map(Packet._make, np.frombuffer(content, CONTENT).tolist())))
+
+    routes = list(decoder.routes)
+    handshakes, time_at = [], timeline.time_ns.item
+    raw, width = timeline.content.view(np.uint8).data, CONTENT.itemsize
+    for start, end, spi, route_number, flags in zip(
+        starts.tolist(),
+        ends.tolist(),
+        sightings["spi"][order[starts]].tolist(),
+        sightings["route"][order[starts]].tolist(),
+        timeline.content["flags"][starts].tolist(),
+        strict=True,
+    ):
+        course = course_of(bytes(raw[start * width : end * width]))
+        span, route = course.wire_span, routes[route_number]
+        wire_ms = span and (time_at(start + span[1]) - time_at(start + span[0])) / 1e6
+        if not flags & INITIATOR_FLAG:
+            addresses = route.addresses[16:] + route.addresses[:16]
+            route = Route(addresses, route.target_port, route.source_port)
+        started = time_at(start) / 1e9
+        handshakes.append(
+            Handshake(f"{spi:016x}", started, wire_ms, course, route, timeline, start, end)
+        )
+    return handshakes
+
+
+def _ordered_content(sightings: Column, order: Column) -> Column:
+    """Cookies become 1, 2... within each handshake, so that handshakes can be alike."""
+    content: Column = sightings["content"].view(f"V{CONTENT.itemsize}")[order].view(CONTENT)
+    with_cookie = np.flatnonzero(content["cookie"])
+    numbers: list[int] = []
+    seen: dict[int, int] = {}
+    previous = None
+    for spi, cookie in zip(
+        sightings["spi"][order[with_cookie]].tolist(),
+        content["cookie"][with_cookie].tolist(),
+        strict=True,
+    ):
+        if spi != previous:
+            seen, previous = {}, spi
+        numbers.append(seen.setdefault(cookie, len(seen) + 1))
+    content["cookie"][with_cookie] = numbers
+    return content
