@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
-from pqike.analysis.capture.ike import IKE_SA_INIT, INITIATOR_FLAG, RESPONSE_FLAG, Packet
+from pqike.analysis.capture.ike import IKE_SA_INIT, Packet
 from pqike.analysis.capture.names import exchange_name, refusal_name
 from pqike.analysis.capture.payloads import INVALID_KE_PAYLOAD, Cleartext
 from pqike.analysis.capture.records import Course, Exchange, Message, Negotiation
@@ -29,15 +29,13 @@ class CourseBuilder:
         self._records: dict[object, object] = {}
 
     def build(self, packets: Sequence[Packet]) -> Course:
-        # Each peer numbers its own requests, so the message ID alone names no exchange.
         sides: dict[tuple[int, int, bool], tuple[_Placed, _Placed]] = {}
         for placed in enumerate(packets):
             packet = placed[1]
-            by_responder = packet.flags in (0, INITIATOR_FLAG | RESPONSE_FLAG)
-            key = (packet.message_id, packet.exchange, by_responder)
+            key = packet.exchange_key
             if key not in sides:
                 sides[key] = ([], [])
-            sides[key][packet.flags >= RESPONSE_FLAG].append(placed)
+            sides[key][packet.is_response].append(placed)
 
         negotiation = Negotiation()
         setup: list[_Timed] = []
@@ -82,7 +80,7 @@ class CourseBuilder:
         splits: dict[int, _Placed] = {}
         for one in placed:
             splits.setdefault(one[1].total, []).append(one)
-        assembled = [_assemble(total, split) for total, split in splits.items()]
+        assembled = [assemble(total, split) for total, split in splits.items()]
         message = max((m for m, _ in assembled), key=lambda m: (m.whole, m.fragments))
         if len(assembled) > 1:
             message = message._replace(copies=sum(m.copies for m, _ in assembled))
@@ -107,16 +105,17 @@ class CourseBuilder:
 
         # A retransmission is the same bit for bit (RFC 7296, 2.1); a new round is not.
         rounds: dict[tuple[int, int, object], _Placed] = {}
-        first_demand = min(key_exchange_asked, default=None)
+        one_size = len({packet.length for _, packet in requests}) == 1
+        first_demand = min(key_exchange_asked, default=None) if one_size else None
         for place, packet in requests:
             key_exchange: object = self._cleartexts[packet.cleartext].key_exchange
-            if key_exchange is None:  # cut off by the snap length
+            if key_exchange is None:  # cut off by the snap length: only the order is left to go by
                 key_exchange = ("asked", first_demand is not None and place > first_demand)
             key = (packet.length, packet.cookie, key_exchange)
             rounds.setdefault(key, []).append((place, packet))
 
         cookies = {cookie for _, cookie, _ in rounds if cookie}
-        key_exchanges = {key_exchange for _, _, key_exchange in rounds}
+        key_exchanges = {one for _, _, one in rounds if isinstance(one, int)}
         offer, answer = self._fullest(requests), self._fullest(accepted)
         negotiation = Negotiation(
             offered=offer.proposals,
@@ -126,7 +125,9 @@ class CourseBuilder:
             cookie_rounds=max(len(cookies), int(cookie_asked)),
             invalid_ke_rounds=max(len(key_exchanges) - 1, len(set(key_exchange_asked.values()))),
         )
-        return negotiation, list(rounds.values()) or [[]], accepted or refused
+        # The final round is told by its content first, since the path may reorder them.
+        in_order = sorted(rounds, key=lambda key: (key[1] != 0, key[2] == answer.key_exchange))
+        return negotiation, [rounds[key] for key in in_order] or [[]], accepted or refused
 
     def _fullest(self, placed: _Placed) -> Cleartext:
         """The last copy that the capture holds to its end, or failing that the last."""
@@ -134,7 +135,8 @@ class CourseBuilder:
         return max(said, key=lambda one: one.fragmentation is not None, default=Cleartext())
 
 
-def _assemble(total: int, placed: _Placed) -> tuple[Message, int | None]:
+def assemble(total: int, placed: _Placed) -> tuple[Message, int | None]:
+    """The message that fragments of one Total make, and the place where it became whole."""
     kept: dict[int, Packet] = {}
     whole, whole_at = set(), None
     for place, packet in placed:

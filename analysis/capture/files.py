@@ -65,6 +65,13 @@ class _SectionedReader(RawPcapNgReader):
         self.interfaces.clear()
         super()._read_block_shb()
 
+    def _read_block_epb(self, block: bytes, size: int) -> Any:
+        # Scapy's own version also parses each packet's options, which doubles the reading time,
+        # and leaves out the interface number, which tells taps apart.
+        interface, high, low, captured = struct.unpack_from(self.endian + "4I", block)
+        link_type, _, options = self.interfaces[interface]
+        return block[20 : 20 + captured], (link_type, options["tsresol"], high, low, interface)
+
 
 @contextmanager
 def _scapy_complaints() -> Iterator[list[str]]:
@@ -148,7 +155,7 @@ def _until_damage(reader: Any, source: _Source) -> Iterator[Any]:
             yield read()
     except EOFError:
         return
-    except (Scapy_Exception, struct.error, MemoryError):
+    except (Scapy_Exception, struct.error, IndexError, MemoryError):
         source.damaged = True
 
 
@@ -174,13 +181,14 @@ def _pcap_frames(reader: Any, source: _Source) -> Iterator[Frames]:
 
 def _pcapng_frames(reader: Any, source: _Source) -> Iterator[Frames]:
     for data, metadata in _batches(reader, source):
-        link_type, per_second, high, low, _, _, names, directions, *_ = zip(*metadata, strict=True)
+        # The rarer kinds of packet block have their length in place of the interface. That is
+        # the same for all copies of a packet, so they count as one tap.
+        link_type, per_second, high, low, interface, *_ = zip(*metadata, strict=False)
         # A Simple Packet Block has no time stamp: None becomes NaN and then 0.
         high_part, low_part = np.nan_to_num(np.array([high, low], float)).astype(np.uint64)
         resolution = np.minimum(np.array(per_second, float), 1e18).astype(np.uint64)
         seconds, ticks = np.divmod(high_part << np.uint64(32) | low_part, resolution)
         nanoseconds = np.rint(ticks * (1e9 / resolution)).astype(np.int64)
         time_ns = (seconds & np.uint64(0xFFFFFFFF)).astype(np.int64) * 10**9 + nanoseconds
-        interface = np.fromiter(map(hash, zip(names, directions, strict=True)), np.int64)
-        yield Frames(data, time_ns, np.array(link_type), interface)
+        yield Frames(data, time_ns, np.array(link_type), np.array(interface))
     source.damaged |= source.count % 4 != 0  # blocks are multiples of four bytes

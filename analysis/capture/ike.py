@@ -1,6 +1,7 @@
 """Picks the IKEv2 packets out of UDP datagrams, on any port, and makes one row of each."""
 
 import ipaddress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,11 @@ class Packet(NamedTuple):
     def from_initiator(self) -> bool:
         return bool(self.flags & INITIATOR_FLAG)
 
+    @property
+    def exchange_key(self) -> tuple[int, int, bool]:
+        """Each peer numbers its own requests, so the last item says if it is the responder's."""
+        return self.message_id, self.exchange, self.flags in (0, INITIATOR_FLAG | RESPONSE_FLAG)
+
 
 SIGHTING = np.dtype(
     [
@@ -101,6 +107,7 @@ class Route(NamedTuple):
     source_port: int
     target_port: int
 
+    @lru_cache(maxsize=1024)  # noqa: B019 (routes are small and immutable)
     def endpoints(self) -> tuple[str, str]:
         return (
             _endpoint(self.addresses[:16], self.source_port),
@@ -152,7 +159,9 @@ class IkeDecoder:
         rows, udp, header = rows.compress(is_v2), udp.compress(is_v2), header.compress(is_v2)
         sightings = np.zeros(len(rows), SIGHTING)
         sightings["spi"] = header["spi"]
-        sightings["time_ns"] = rows["time_ns"]
+        # An exchange lasts from the start of its request to the end of its response.
+        is_response = header["flags"] & RESPONSE_FLAG > 0
+        sightings["time_ns"] = rows["time_ns"] + rows["lasted_ns"] * is_response
         sightings["ip_id"] = rows["ip_id"]
         sightings["route"] = self._route_numbers(rows, udp)
         sightings["tap"] = fingerprint(rows["tap"], sightings["route"])

@@ -12,6 +12,7 @@ IP_PACKET = np.dtype(
     [
         ("index", "i8"),  # into `Datagrams.heads`
         ("time_ns", "i8"),
+        ("lasted_ns", "i8"),  # from its earliest IP fragment to its latest
         ("tap", "u8"),  # a hash of what tells capture points apart
         ("addresses", "u8", 4),  # source and destination in network order, IPv4-mapped
         ("ip_id", "u4"),

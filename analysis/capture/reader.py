@@ -11,7 +11,7 @@ from pqike.analysis.capture.columns import Column, run_bounds
 from pqike.analysis.capture.duplicates import mark_duplicates
 from pqike.analysis.capture.exchanges import CourseBuilder
 from pqike.analysis.capture.files import read_frames
-from pqike.analysis.capture.ike import CONTENT, INITIATOR_FLAG, SIGHTING, IkeDecoder, Packet, Route
+from pqike.analysis.capture.ike import CONTENT, SIGHTING, IkeDecoder, Packet
 from pqike.analysis.capture.network import find_udp
 from pqike.analysis.capture.reassembly import Reassembler
 from pqike.analysis.capture.records import Capture, Course, Handshake, Timeline
@@ -41,12 +41,17 @@ def read_capture(paths: Sequence[Path], *, single_tap: bool = False) -> Capture:
     order = np.lexsort((sightings["time_ns"], sightings["spi"]))
     if not single_tap:
         order = order[~mark_duplicates(sightings)[order]]
+    timeline = _timeline(sightings, order, decoder)
+    firsts = timeline.bounds[:-1]
+    by_start = np.lexsort((order[firsts], timeline.time_ns[firsts]))
+    duplicates = len(sightings) - len(order)
+    del sightings, table, order  # the largest things held
     return Capture(
-        handshakes=_handshakes(sightings, order, decoder),
+        handshakes=_handshakes(timeline, by_start),
         warnings=warnings,
         frames=frame_count,
         ikev1_packets=decoder.ikev1_packets,
-        duplicates=len(sightings) - len(order),
+        duplicates=duplicates,
         cut_packets=decoder.cut_packets,
     )
 
@@ -71,40 +76,33 @@ def _warnings(decoder: IkeDecoder, reassembler: Reassembler, links: Counter[int]
     return warnings
 
 
-def _handshakes(sightings: Column, order: Column, decoder: IkeDecoder) -> list[Handshake]:
+def _timeline(sightings: Column, order: Column, decoder: IkeDecoder) -> Timeline:
     """`order` lists the sightings to use, by SPI and then by time."""
     bounds = run_bounds(sightings["spi"][order])
-    timeline = Timeline(sightings["time_ns"][order], _ordered_content(sightings, order))
-    by_start = np.lexsort((order[bounds[:-1]], timeline.time_ns[bounds[:-1]]))
-    starts, ends = bounds[:-1][by_start], bounds[1:][by_start]
-    builder = CourseBuilder(list(decoder.cleartexts))
+    first = order[bounds[:-1]]
+    return Timeline(
+        time_ns=sightings["time_ns"][order],
+        content=_ordered_content(sightings, order),
+        bounds=bounds,
+        spis=sightings["spi"][first],
+        first_routes=sightings["route"][first],
+        routes=list(decoder.routes),
+        cleartexts=list(decoder.cleartexts),
+    )
 
-    @lru_cache(maxsize=16384)
+
+def _handshakes(timeline: Timeline, by_start: Column) -> list[Handshake]:
+    builder = CourseBuilder(timeline.cleartexts)
+
+    @lru_cache(maxsize=8192)
     def course_of(content: bytes) -> Course:
         return builder.build(list(map(Packet._make, np.frombuffer(content, CONTENT).tolist())))
 
-    routes = list(decoder.routes)
-    handshakes, time_at = [], timeline.time_ns.item
-    raw, width = timeline.content.view(np.uint8).data, CONTENT.itemsize
-    for start, end, spi, route_number, flags in zip(
-        starts.tolist(),
-        ends.tolist(),
-        sightings["spi"][order[starts]].tolist(),
-        sightings["route"][order[starts]].tolist(),
-        timeline.content["flags"][starts].tolist(),
-        strict=True,
-    ):
-        course = course_of(bytes(raw[start * width : end * width]))
-        span, route = course.wire_span, routes[route_number]
-        wire_ms = span and (time_at(start + span[1]) - time_at(start + span[0])) / 1e6
-        if not flags & INITIATOR_FLAG:
-            addresses = route.addresses[16:] + route.addresses[:16]
-            route = Route(addresses, route.target_port, route.source_port)
-        started = time_at(start) / 1e9
-        handshakes.append(
-            Handshake(f"{spi:016x}", started, wire_ms, course, route, timeline, start, end)
-        )
-    return handshakes
+    raw, offset = timeline.content.view(np.uint8).data, (timeline.bounds * CONTENT.itemsize).item
+    return [
+        Handshake(course_of(bytes(raw[offset(number) : offset(number + 1)])), timeline, number)
+        for number in by_start.tolist()
+    ]
 
 
 def _ordered_content(sightings: Column, order: Column) -> Column:

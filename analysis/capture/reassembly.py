@@ -13,6 +13,7 @@ from pqike.analysis.capture.network import IP_PACKET, Datagrams
 _LIFETIME_NS = 30 * 10**9  # Linux's ipfrag_time; after it an IP ID is another datagram's
 _MOST_HELD_BYTES = 32 << 20
 _BOOKKEEPING_BYTES = 600  # what Python needs to remember one fragment
+_FACTS = ("time_ns", "lasted_ns", "ip_size", "ip_packets", "more_fragments")
 
 
 class _Piece(NamedTuple):
@@ -41,12 +42,12 @@ class Reassembler:
         self.headless: set[int] = set()  # address pairs with a datagram that lacks its start
         self._assemblies: OrderedDict[tuple[int, int], _Assembly] = OrderedDict()
         self._held = 0
-        self._ready: list[tuple[bytes, bytes, tuple[int, int, int, bool]]] = []
+        self._ready: list[tuple[bytes, bytes, tuple[int, ...]]] = []
 
     def take_fragments(self, datagrams: Datagrams) -> Datagrams:
         """Keep the fragments, and return the packets that are whole already."""
         rows = datagrams.rows
-        is_fragment = rows["more_fragments"] | (rows["fragment_offset"] > 0)
+        is_fragment = (rows["more_fragments"] | (rows["fragment_offset"] > 0)) & (rows["size"] > 0)
         if not is_fragment.any():
             return datagrams
         fragments = rows.compress(is_fragment)
@@ -70,8 +71,9 @@ class Reassembler:
         ready, self._ready = self._ready, []
         payloads = [payload for _, payload, _ in ready]
         rows = np.frombuffer(b"".join(row for row, _, _ in ready), IP_PACKET).copy()
-        facts = np.array([facts for _, _, facts in ready], np.int64).reshape(-1, 4)
-        rows["time_ns"], rows["ip_size"], rows["ip_packets"], rows["more_fragments"] = facts.T
+        facts = np.array([facts for _, _, facts in ready], np.int64).reshape(-1, len(_FACTS))
+        for name, column in zip(_FACTS, facts.T, strict=True):
+            rows[name] = column
         rows["index"] = np.arange(len(rows))
         rows["start"] = 0
         rows["captured"] = [len(payload) for payload in payloads]
@@ -113,7 +115,7 @@ class Reassembler:
             self._finish(assembly, even_with_gaps=True)
 
     def _finish(self, assembly: _Assembly, *, even_with_gaps: bool) -> None:
-        payload, covered, count, largest, latest, has_gap = b"", 0, 0, 0, 0, assembly.size is None
+        payload, covered, largest, times, has_gap = b"", 0, 0, [], assembly.size is None
         for offset, piece in sorted(assembly.pieces.items()):
             if offset + piece.size <= covered:
                 continue
@@ -122,9 +124,10 @@ class Reassembler:
                 return
             if offset <= len(payload):  # a short snap length leaves only the start readable
                 payload += assembly.data[offset][len(payload) - offset :]
-            covered, count = offset + piece.size, count + 1
-            largest, latest = max(largest, piece.ip_size), max(latest, piece.time_ns)
-        self._ready.append((assembly.first_row, payload, (latest, largest, count, has_gap)))
+            covered, largest = offset + piece.size, max(largest, piece.ip_size)
+            times.append(piece.time_ns)
+        facts = (min(times), max(times) - min(times), largest, len(times), has_gap)
+        self._ready.append((assembly.first_row, payload, facts))
         # The pieces stay, without their data, so that late duplicates are recognised.
         assembly.finished = True
         assembly.data.clear()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pqike.analysis.capture.columns import Column
 from pqike.analysis.capture.ike import Packet, Route
-from pqike.analysis.capture.payloads import Proposal
+from pqike.analysis.capture.payloads import Cleartext, Proposal
 
 
 class Message(NamedTuple):
@@ -45,6 +45,11 @@ class Exchange(NamedTuple):
     def answered(self) -> bool:
         return self.response is not None and self.response.whole
 
+    def messages(self) -> list[tuple[str, Message]]:
+        """Those that were seen, each after the word `request` or `response`."""
+        both = (("request", self.request), ("response", self.response))
+        return [(side, message) for side, message in both if message]
+
 
 class Negotiation(NamedTuple):
     """What IKE_SA_INIT settled. None stands for what the capture does not show."""
@@ -79,20 +84,37 @@ class Timeline:
 
     time_ns: Column
     content: Column
+    bounds: Column  # handshake n has the packets from bounds[n] up to bounds[n + 1]
+    spis: Column  # of each handshake
+    first_routes: Column  # of each handshake, as indices into `routes`
+    routes: list[Route]
+    cleartexts: list[Cleartext]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Handshake:
-    """All the exchanges under one initiator SPI."""
+    """All the exchanges under one initiator SPI. A view, so that a million of them fit."""
 
-    spi: str
-    started: float  # epoch seconds
-    wire_ms: float | None  # None unless both its ends are in the capture
     course: Course
-    _route: Route
     _timeline: Timeline
-    _start: int
-    _end: int
+    _number: int
+
+    def __repr__(self) -> str:
+        return f"Handshake({self.spi}, {self.exchanges})"
+
+    @property
+    def spi(self) -> str:
+        return f"{self._timeline.spis.item(self._number):016x}"
+
+    @property
+    def started(self) -> float:
+        """The time of the first packet, in seconds since the epoch."""
+        return int(self._timeline.time_ns.item(self._timeline.bounds.item(self._number))) / 10**9
+
+    @property
+    def wire_ms(self) -> float | None:
+        """From the first request to the whole of the last IKE_AUTH response, if both were seen."""
+        return self._spans_ms([self.course.wire_span])[0]
 
     @property
     def complete(self) -> bool:
@@ -120,20 +142,34 @@ class Handshake:
     @property
     def endpoints(self) -> tuple[str, str]:
         """The initiator and the responder, as the first packet names them."""
-        return self._route.endpoints()
+        timeline = self._timeline
+        source, target = timeline.routes[timeline.first_routes.item(self._number)].endpoints()
+        first = Packet._make(timeline.content.item(timeline.bounds.item(self._number)))
+        return (source, target) if first.from_initiator else (target, source)
 
     def exchange_ms(self) -> list[float | None]:
         """For each exchange, the time from its first request to its whole response."""
-        times = self._timeline.time_ns[self._start : self._end].tolist()
-        return [
-            span and (times[span[1]] - times[span[0]]) / 1e6 for span in self.course.exchange_spans
-        ]
+        return self._spans_ms(self.course.exchange_spans)
 
     def timed_packets(self) -> list[tuple[float, Packet]]:
         """Each packet, with its time in milliseconds after the first."""
-        times = self._timeline.time_ns[self._start : self._end]
-        packets = map(Packet._make, self._timeline.content[self._start : self._end].tolist())
+        own = slice(*self._timeline.bounds[self._number : self._number + 2])
+        times = self._timeline.time_ns[own]
+        packets = map(Packet._make, self._timeline.content[own].tolist())
         return list(zip(((times - times[0]) / 1e6).tolist(), packets, strict=True))
+
+    def cleartext(self, packet: Packet) -> Cleartext:
+        return self._timeline.cleartexts[packet.cleartext]
+
+    def _spans_ms(self, spans: list[tuple[int, int] | None]) -> list[float | None]:
+        time_ns, start = self._timeline.time_ns.item, self._timeline.bounds.item(self._number)
+        # An end at time 0 means that the file has no time stamps.
+        return [
+            (end - time_ns(start + span[0])) / 1e6
+            if span and (end := time_ns(start + span[1]))
+            else None
+            for span in spans
+        ]
 
 
 @dataclass(slots=True)

@@ -7,6 +7,12 @@ import typer
 
 from pqike import __version__
 from pqike.errors import PqikeError
+from pqike.harness.cli.bench import bench, setup
+from pqike.harness.cli.doctor import doctor
+from pqike.harness.cli.fragments import fragments
+from pqike.harness.cli.listing import list_catalogue
+from pqike.harness.cli.predict import predict
+from pqike.harness.cli.report import report
 
 app = typer.Typer(
     help="Measure post-quantum IKEv2 on real strongSwan over impaired links.",
@@ -14,6 +20,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (bench, predict, fragments, report, doctor, setup):
+    app.command()(command)
+app.command("list")(list_catalogue)
 
 
 def _print_version(wanted: bool) -> None:
