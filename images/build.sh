@@ -1,0 +1,96 @@
+#!/bin/sh
+# The one build recipe, for the host and for the Docker image.
+#
+#   build.sh PREFIX VARIANT STAGE...
+#
+# Run it in a build context: a copy of this folder with sources/ and generated/ added.
+# VARIANT is "release", "sanitize" (ASan everywhere, UBSan in our own code) or "stock"
+# (unpatched strongSwan with its ml plugin). Stages let Docker cache each step.
+set -eu
+
+prefix=$1
+variant=$2
+shift 2
+context=$PWD
+jobs=$(nproc)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+cflags="-O2"
+own_cflags=""
+if [ "$variant" = sanitize ]; then
+    cflags="-O1 -g1 -fsanitize=address -fno-omit-frame-pointer"
+    own_cflags="-fsanitize=undefined -fno-sanitize-recover=all"
+fi
+
+# tar keeps the timestamps; without them strongSwan's make would ask for automake.
+unpack() {
+    mkdir "$work/$1"
+    tar -xf "$context/sources/$1" -C "$work/$1" --strip-components=1 --no-same-owner
+    cd "$work/$1"
+}
+
+liboqs() {
+    unpack liboqs
+    # The crate holds the library one folder down.
+    if [ -d liboqs ]; then cd liboqs; fi
+    cmake -S . -B build -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib \
+        -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS="$cflags" -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
+        -DOQS_BUILD_ONLY_LIB=ON -DOQS_DIST_BUILD=ON \
+        -DOQS_MINIMAL_BUILD="$(cat "$context/generated/liboqs-algorithms")"
+    cmake --build build --parallel "$jobs" --target oqs
+    cmake --install build
+}
+
+strongswan() {
+    unpack strongswan
+    if [ "$variant" != stock ]; then
+        for change in "$context"/patches/*.patch; do patch -p1 --fuzz=0 <"$change"; done
+    fi
+    # A relative pid folder gives each daemon its own, without a mount namespace.
+    ./configure CFLAGS="$cflags" --prefix="$prefix" --sysconfdir="$prefix/etc" \
+        --libdir="$prefix/lib" --libexecdir="$prefix/libexec" --with-piddir=. \
+        --with-dev-headers="$prefix/include/strongswan" --with-systemdsystemunitdir=no \
+        --disable-defaults --disable-static --disable-dependency-tracking \
+        --enable-charon --enable-ikev2 --enable-pki --enable-swanctl --enable-vici \
+        --enable-openssl --enable-random --enable-nonce --enable-kdf --enable-ml \
+        --enable-pem --enable-pkcs1 --enable-pkcs8 --enable-x509 --enable-pubkey \
+        --enable-constraints --enable-socket-default --enable-kernel-netlink \
+        --enable-kernel-libipsec --enable-save-keys
+    make -j"$jobs"
+    make install
+    # make installs libstrongswan's headers only, and a bus listener needs libcharon's.
+    cp config.h "$prefix/include/strongswan/"
+    (cd src/libcharon && find . -name '*.h' -exec cp --parents -t "$prefix/include/strongswan" {} +)
+    mkdir -p "$prefix/lib/python"
+    cp -r src/libcharon/plugins/vici/python/vici "$prefix/lib/python/"
+
+    # One compiler command for all that we build against this daemon, the tests' code too.
+    cat >"$prefix/bin/strongswan-cc" <<EOF
+#!/bin/sh
+exec cc $cflags $own_cflags -fPIC -Wall -Wextra -Werror -Wno-unused-parameter -Wno-format \\
+    -Wno-missing-field-initializers -isystem "$prefix/include/strongswan" \\
+    -isystem "$prefix/include" -include config.h "\$@" \\
+    -L"$prefix/lib" -L"$prefix/lib/ipsec" -Wl,-rpath,"$prefix/lib/ipsec" -lstrongswan
+EOF
+    chmod +x "$prefix/bin/strongswan-cc"
+}
+
+plugins() {
+    cd "$context"
+    installed=$prefix/lib/ipsec/plugins/libstrongswan
+    "$prefix/bin/strongswan-cc" -shared plugins/sa-trace/*.c -o "$installed-sa-trace.so" -lcharon
+    if [ "$variant" != stock ]; then
+        "$prefix/bin/strongswan-cc" -shared -Igenerated plugins/oqs/*.c -o "$installed-oqs.so" \
+            -loqs -lcrypto
+    fi
+}
+
+for stage in "$@"; do
+    case $stage in
+    liboqs) liboqs ;;
+    strongswan) strongswan ;;
+    plugins) plugins ;;
+    *) echo "build.sh: unknown stage $stage" >&2 && exit 2 ;;
+    esac
+done
