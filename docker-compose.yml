@@ -1,0 +1,42 @@
+# One lane: initiator -- link -- responder. `pqike bench` starts one project for each lane.
+#
+# The nodes get no Docker network. The link joins them with veth pairs of its own, so there is
+# no route to the outside, no bridge on the host, and nothing between the peers but the link.
+
+x-node: &node
+  image: ${PQIKE_IMAGE:?pqike sets this to the image that it built}
+  network_mode: none
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  tmpfs: [/tmp]
+  labels:
+    pqike.run: ${PQIKE_RUN:?pqike sets this to the ID of the run}
+  logging:
+    driver: none
+  # The agent, started by `docker exec`, holds the lock; a node without an agent ends itself.
+  command: [sh, -c, "sleep 120; exec flock /tmp/agent.lock true"]
+  stop_signal: SIGKILL
+
+x-peer: &peer
+  <<: *node
+  # The link addresses a peer's network namespace by process ID.
+  pid: service:link
+  cap_add: [NET_ADMIN, NET_BIND_SERVICE]
+  # For kernel-libipsec, in cells with a CHILD_SA.
+  devices: [/dev/net/tun]
+  sysctls:
+    net.ipv6.conf.default.disable_ipv6: 0
+
+services:
+  initiator: *peer
+
+  link:
+    <<: *node
+    cap_add: [NET_ADMIN, NET_RAW]
+    sysctls:
+      net.ipv4.ip_forward: 1
+      net.ipv6.conf.all.forwarding: 1
+      net.ipv6.conf.default.disable_ipv6: 0
+
+  responder: *peer

@@ -25,7 +25,15 @@ def note(text: str) -> None:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
+    """JSON has no infinity, so an unbounded time becomes null."""
+    finite = json.loads(json.dumps(document), parse_constant=lambda _: None)
+    print(json.dumps(finite, indent=2))
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else str(value)
 
 
 def print_table(
@@ -37,7 +45,7 @@ def print_table(
     if not rows:
         return
     columns, right_aligned = list(rows[0]), set(right)
-    body = [["" if row[name] is None else str(row[name]) for name in columns] for row in rows]
+    body = [[_shown(row[name]) for name in columns] for row in rows]
     widths = [max(map(len, column)) for column in zip(columns, *body, strict=True)]
     for line in (columns, ["-" * width for width in widths], *body):
         padded = (

@@ -1,0 +1,41 @@
+"""A predicted distribution of set-up time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
+
+
+@dataclass(frozen=True)
+class Distribution:
+    times_ms: NDArray[np.float64]
+    """Ascending."""
+    shares: NDArray[np.float64]
+    """The probability of establishing at each time; with `failure` they add up to 1."""
+    failure: float
+    retransmit: float
+    """The probability that a handshake repeats at least one request."""
+
+    @property
+    def mean_ms(self) -> float | None:
+        """Over established handshakes."""
+        return float(np.average(self.times_ms, weights=self.shares)) if len(self.shares) else None
+
+    def quantile_ms(self, level: float) -> float:
+        """A failure counts as infinitely slow."""
+        position = int(np.searchsorted(self.shares.cumsum(), level - 1e-12))
+        return float(self.times_ms[position]) if position < len(self.times_ms) else math.inf
+
+    def figures(self) -> dict[str, float | None]:
+        return {
+            "retransmit_probability": self.retransmit,
+            "failure_probability": self.failure,
+            "mean_ms": self.mean_ms,
+            **{f"{name}_ms": self.quantile_ms(level) for name, level in QUANTILES.items()},
+        }
+
+
+CERTAIN_FAILURE = Distribution(np.zeros(0), np.zeros(0), failure=1.0, retransmit=1.0)

@@ -1,0 +1,133 @@
+"""How strongSwan encrypts and fragments each message of a handshake (message.c, RFC 7383)."""
+
+import math
+from dataclasses import dataclass
+
+from pqike.analysis.model import payloads
+from pqike.analysis.spec.profile import MTU
+from pqike.analysis.spec.settings import STOCK_MAX_PACKET, Settings
+from pqike.analysis.spec.suite import Suite
+
+_IKE_HEADER = 28
+_UDP_HEADER = 8
+_NON_ESP_MARKER = 4
+_ENCRYPTED_HEADER = 4
+_FRAGMENT_HEADER = 8
+_IPV6_FRAGMENT_HEADER = 8
+
+
+@dataclass(frozen=True)
+class Message:
+    payloads: payloads.Payloads
+    fragment_bytes: tuple[int, ...]
+    """The IKE length of each fragment, or of the one unfragmented message."""
+    ip_packets: tuple[int, ...]
+    """The number of IP packets that each fragment takes."""
+    headroom: int
+    """Bytes of payload that can be added before the message takes another packet."""
+    needs_max_packet: int
+
+    @property
+    def fragments(self) -> int:
+        return len(self.fragment_bytes)
+
+    @property
+    def ike_bytes(self) -> int:
+        return sum(self.fragment_bytes)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    name: str
+    message_id: int
+    request: Message
+    response: Message
+
+    def describe(self) -> dict[str, object]:
+        """With the names of fragments.csv."""
+        row: dict[str, object] = {"exchange": self.name, "message_id": self.message_id}
+        for side, message in (("request", self.request), ("response", self.response)):
+            row[f"{side}_fragments"] = message.fragments
+            row[f"{side}_bytes"] = message.ike_bytes
+            row[f"{side}_packets"] = sum(message.ip_packets)
+            row[f"{side}_headroom"] = message.headroom
+        return row
+
+
+def _ip_header(settings: Settings) -> int:
+    return 40 if settings.ipv6 else 20
+
+
+def _ip_packets(datagram: int, settings: Settings) -> tuple[int, int]:
+    """How many IP packets a UDP datagram takes, and the room left in them."""
+    whole = MTU - _ip_header(settings)
+    if datagram <= whole:
+        return 1, whole - datagram
+    room = whole - _IPV6_FRAGMENT_HEADER * settings.ipv6
+    piece = room // 8 * 8
+    count = 1 + math.ceil((datagram - room) / piece)
+    return count, (count - 1) * piece + room - datagram
+
+
+def _in_the_clear(content: payloads.Payloads, settings: Settings) -> Message:
+    size = _IKE_HEADER + sum(content.values())
+    packets, room = _ip_packets(_UDP_HEADER + size, settings)
+    return Message(content, (size,), (packets,), room, size)
+
+
+def _encrypted(content: payloads.Payloads, settings: Settings) -> Message:
+    cipher, plain = settings.cipher_row, sum(content.values())
+    # MOBIKE and kernel-libipsec both move to port 4500 after IKE_SA_INIT, even without a NAT.
+    marker = _NON_ESP_MARKER * (settings.mobike or settings.child_sa)
+    limit = settings.fragment_size - _ip_header(settings) - _UDP_HEADER - marker
+    overhead = _IKE_HEADER + cipher.iv_bytes + cipher.icv_bytes
+
+    def capacity(header: int) -> int:
+        return (limit - overhead - header) // cipher.block_bytes * cipher.block_bytes - 1
+
+    def sealed(size: int, header: int) -> int:
+        return overhead + header + (size // cipher.block_bytes + 1) * cipher.block_bytes
+
+    if plain <= capacity(_ENCRYPTED_HEADER):
+        sizes = [sealed(plain, _ENCRYPTED_HEADER)]
+        headroom, reassembled = capacity(_ENCRYPTED_HEADER) - plain, 0
+    else:
+        each = capacity(_FRAGMENT_HEADER)
+        sizes = [sealed(min(each, plain - at), _FRAGMENT_HEADER) for at in range(0, plain, each)]
+        headroom, reassembled = len(sizes) * each - plain, plain
+    packets = tuple(_ip_packets(_UDP_HEADER + marker + size, settings)[0] for size in sizes)
+    # max_packet bounds both a datagram and the payloads of a reassembled message.
+    return Message(content, tuple(sizes), packets, headroom, max(reassembled, marker + sizes[0]))
+
+
+def exchanges(suite: Suite, settings: Settings) -> list[Exchange]:
+    both = (True, False)
+    messages = [
+        (
+            "IKE_SA_INIT",
+            [_in_the_clear(payloads.sa_init(suite, settings, r), settings) for r in both],
+        ),
+        *(
+            ("IKE_INTERMEDIATE", [_encrypted(payloads.key_exchange(ke, r), settings) for r in both])
+            for ke in suite.key_exchanges[1:]
+        ),
+        ("IKE_AUTH", [_encrypted(payloads.auth(suite, settings, r), settings) for r in both]),
+    ]
+    return [Exchange(name, number, *pair) for number, (name, pair) in enumerate(messages)]
+
+
+def largest_message(suite: Suite, settings: Settings) -> tuple[int, str]:
+    """The least max_packet that works, and the exchange that needs it."""
+    return max(
+        (message.needs_max_packet, exchange.name)
+        for exchange in exchanges(suite, settings)
+        for message in (exchange.request, exchange.response)
+    )
+
+
+def sufficient_max_packet(suite: Suite, settings: Settings) -> int:
+    return max(STOCK_MAX_PACKET, math.ceil(largest_message(suite, settings)[0] / 1000) * 1000)
+
+
+def effective_max_packet(suite: Suite, settings: Settings) -> int:
+    return settings.max_packet or sufficient_max_packet(suite, settings)

@@ -1,0 +1,1 @@
+"""Presents results: tables for the terminal, figures and the HTML report."""

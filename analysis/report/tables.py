@@ -1,0 +1,134 @@
+"""The rows and remarks that describe a run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+from pqike.analysis.model.distribution import QUANTILES
+from pqike.analysis.model.messages import exchanges
+from pqike.analysis.model.prediction import stock_exchanges
+from pqike.analysis.report import text
+from pqike.analysis.results.folder import Results, Row
+from pqike.analysis.results.model_check import AGREES
+from pqike.analysis.results.verdict import VALID
+from pqike.analysis.spec.profile import Direction, Profile
+from pqike.analysis.spec.settings import Settings
+from pqike.analysis.spec.suite import parse_suite
+
+NUMERIC_COLUMNS = (
+    *("INTERMEDIATE", "AUTH", "stock", "n", "failed", "retransmitted", "mean ms"),
+    *(f"{name} ms" for name in QUANTILES),
+)
+
+LEGEND = (
+    "Fragments are request/response, from the captures; 'stock' is the predicted IKE_AUTH at\n"
+    "fragment_size 1280 with a CHILD_SA. Brackets are 95% intervals: where they overlap, the data\n"
+    "does not rank the suites. The mean is over established handshakes; in percentiles a failure\n"
+    "is infinitely slow."
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cells that differ only in their suite, and so can be compared."""
+
+    profile: Profile
+    settings: str
+    cells: list[Row]
+
+    @property
+    def title(self) -> str:
+        return f"{self.profile} {self.settings}".rstrip()
+
+    @property
+    def short_title(self) -> str:
+        return f"{self.profile.name} {self.settings}".rstrip()
+
+
+def is_valid(cell: Row) -> bool:
+    return bool(cell["verdict"] == VALID)
+
+
+def profile_of(cell: Row) -> Profile:
+    uplink, downlink = (
+        Direction(**{f.name: cell.get(f"{way}_{f.name}", f.default) for f in fields(Direction)})
+        for way in ("uplink", "downlink")
+    )
+    return Profile(cell["profile"], uplink, downlink)
+
+
+def settings_of(cell: Row) -> Settings:
+    return Settings(**{name: cell[name] for name in Settings.model_fields if name in cell})
+
+
+def groups(results: Results) -> list[Group]:
+    members = defaultdict(list)
+    for cell in results.cells:
+        members[cell["profile"], cell["settings"]].append(cell)
+    return [Group(profile_of(cells[0]), key[1], cells) for key, cells in members.items()]
+
+
+def summary_row(cell: Row, fragments: list[Row]) -> Row:
+    stock = stock_exchanges(parse_suite(cell["suite"]), settings_of(cell))[-1]
+    return {
+        "suite": cell["suite"],
+        **text.fragment_columns(fragments),
+        "stock": text.pair(stock.describe(), "fragments"),
+        **{name: cell[name] for name in ("n", "failed", "retransmitted")},
+        **{f"{name} ms": text.with_interval(cell, name) for name in ("mean", *QUANTILES)},
+        "verdict": cell["verdict"],
+        "model": cell["model_check"].partition(":")[0],
+    }
+
+
+def size_rows(cell: Row, fragments: list[Row]) -> Iterator[Row]:
+    """Measured sizes beside what only the model knows: headroom, and a stock deployment."""
+    suite, settings = parse_suite(cell["suite"]), settings_of(cell)
+    predicted = zip(exchanges(suite, settings), stock_exchanges(suite, settings), strict=True)
+    for measured, (same, stock) in zip(fragments, predicted, strict=False):
+        yield {
+            "suite": cell["suite"],
+            "exchange": measured["exchange"],
+            "fragments": text.pair(measured, "fragments"),
+            "IP packets": text.pair(measured, "packets"),
+            "bytes": text.pair(measured, "bytes"),
+            "headroom (predicted)": text.pair(same.describe(), "headroom"),
+            "stock fragments (predicted)": text.pair(stock.describe(), "fragments"),
+        }
+
+
+def fastest(group: Group) -> list[Row]:
+    """The valid cell with the lowest mean, and those whose interval overlaps with its own."""
+    ranked = sorted(
+        (cell for cell in group.cells if is_valid(cell) and cell["mean_high_ms"] is not None),
+        key=lambda cell: cell["mean_ms"],
+    )
+    return [cell for cell in ranked if cell["mean_low_ms"] <= ranked[0]["mean_high_ms"]]
+
+
+def remarks(results: Results) -> list[str]:
+    found = []
+    for cell in results.cells:
+        label = f"{cell['suite']} on {cell['profile']} {cell['settings']}".rstrip()
+        if not is_valid(cell):
+            found.append(f"{label} is NOT VALID ({cell['verdict']}): {cell['verdict_detail']}")
+        if cell["attempts"] > 1:
+            found.append(f"{label} took {cell['attempts']} attempts; run.json has the faults")
+        if cell["failure_causes"]:
+            found.append(f"{label}: {cell['failure_causes']}")
+        if cell["model_check"] != AGREES and is_valid(cell):
+            found.append(f"{label}: the model {cell['model_check']}")
+        if cell["gateway_needs"]:
+            found.append(f"{cell['suite']}, on a real gateway: {cell['gateway_needs']}")
+    if not results.run["complete"]:
+        found.append(f"The run did not finish; {len(results.cells)} of its cells did.")
+    return list(dict.fromkeys(found))
+
+
+def run_line(results: Results) -> str:
+    run, cells = results.run, results.cells
+    line = f"{sum(cell['n'] for cell in cells):,} handshakes"
+    if run["wall_s"]:
+        summed_s = sum(cell["established"] * (cell["mean_ms"] or 0) for cell in cells) / 1000
+        line += f" in {run['wall_s']:.1f} s; their set-up times add up to {summed_s:,.1f} s"
+    return f"{line}. Runtime {run['runtime']}, link {run['link']}, seed {run['seed']}."

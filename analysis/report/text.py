@@ -1,0 +1,40 @@
+"""How figures are written, the same in the terminal and in the report."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+def milliseconds(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if math.isinf(value):
+        return "inf"
+    return f"{value:.1f}" if value < 100 else f"{value:.0f}"
+
+
+def with_interval(row: Mapping[str, Any], name: str) -> str:
+    value, low, high = (row[f"{name}{end}_ms"] for end in ("", "_low", "_high"))
+    if low is None:
+        return milliseconds(value)
+    return f"{milliseconds(value)} [{milliseconds(low)}, {milliseconds(high)}]"
+
+
+def probability(value: float) -> str:
+    return f"{value:.1e}" if 0 < value < 0.001 else f"{value:.1%}"
+
+
+def pair(exchange: Mapping[str, Any], figure: str) -> str:
+    """Request/response, with a question mark for a message that was never seen."""
+    values = (exchange[f"{side}_{figure}"] for side in ("request", "response"))
+    return "/".join("?" if value is None else str(value) for value in values)
+
+
+def fragment_columns(exchanges: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    return {
+        name.removeprefix("IKE_"): " ".join(
+            pair(exchange, "fragments") for exchange in exchanges if exchange["exchange"] == name
+        )
+        or "-"
+        for name in ("IKE_INTERMEDIATE", "IKE_AUTH")
+    }

@@ -1,0 +1,71 @@
+"""Why a handshake failed, from the daemons and the packets together, and what to do about it."""
+
+from pqike.analysis.model.messages import effective_max_packet
+from pqike.analysis.model.prediction import over_max_packet
+from pqike.analysis.results.observation import Observation, Start
+from pqike.analysis.results.passages import DOWNLINK, UPLINK, Passages
+from pqike.analysis.spec.cell import Cell
+
+ESTABLISHED = "established"
+_OVER_MAX_PACKET = "message-over-max-packet"
+_EXHAUSTED = "retransmits-exhausted"
+_BY_CHANCE = 1e-6
+
+_REMEDIES = {
+    _OVER_MAX_PACKET: "raise max_packet at both ends",
+    _EXHAUSTED: "raise retransmit_tries, or choose a suite with fewer fragments",
+    "half-open-timeout": (
+        "the responder dropped the SA while the initiator was still retransmitting; "
+        "raise half_open_timeout, or lower retransmit_timeout"
+    ),
+    "ip-fragments-dropped": (
+        "the path drops IP fragments; put a small key exchange such as x25519 first, "
+        "and keep fragment_size within the MTU"
+    ),
+    "no-proposal-chosen": "give both peers a proposal in common",
+    "authentication-failed": "check that each peer's certificate is valid and its CA is trusted",
+    "daemon-died": "look for an out-of-memory kill or a crash in the kernel's log, and run again",
+    "rejected": "the peer refused the exchange with this notify",
+    "unfinished": "the initiator reported no outcome; run again",
+}
+
+
+def ip_fragments_blocked(observation: Observation, passages: Passages) -> bool:
+    """In some direction no IP fragment got through, and the link's loss does not explain it."""
+    profile = observation.cell.profile
+    for direction, link in ((UPLINK, profile.uplink), (DOWNLINK, profile.downlink)):
+        traffic = passages.traffic(direction, ip_fragments=True)
+        loss = 0 if observation.probe_failed else link.loss_pct / 100
+        if traffic.lost == traffic.packets and loss**traffic.packets < _BY_CHANCE:
+            return True
+    return False
+
+
+def outcome(start: Start, daemon_died: bool, fragments_blocked: bool) -> str:
+    ending = start.initiator
+    if ending and ending.established:
+        return ESTABLISHED
+    reported = {word for e in (ending, start.responder) if e for word in (e.alert, e.error)}
+    if start.oversized:
+        return _OVER_MAX_PACKET
+    if reported & {"peer-auth-failed", "local-auth-failed", "AUTHENTICATION_FAILED"}:
+        return "authentication-failed"
+    if "proposal-mismatch-ike" in reported:
+        return "no-proposal-chosen"
+    if ending and ending.error:
+        return f"rejected:{ending.error}"
+    if fragments_blocked:
+        return "ip-fragments-dropped"
+    if ending is None or ending.alert != "retransmit-send-timeout":
+        return "daemon-died" if daemon_died else "unfinished"
+    # A repeated IKE_SA_INIT would have made a new SA, so the timer cannot be what stopped it.
+    if "half-open-timeout" in reported and ending.exchange != "IKE_SA_INIT":
+        return "half-open-timeout"
+    return f"{_EXHAUSTED}:{ending.exchange}"
+
+
+def remedy(cause: str, cell: Cell) -> str:
+    limit = effective_max_packet(cell.suite, cell.settings)
+    if cause == _OVER_MAX_PACKET and (sizes := over_max_packet(cell.suite, cell.settings, limit)):
+        return sizes
+    return _REMEDIES[cause.partition(":")[0]]

@@ -1,0 +1,85 @@
+"""Reads a results folder. docs/results.md describes the format."""
+
+import csv
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pqike.errors import InputError
+
+FORMAT = 1
+
+Row = dict[str, Any]
+
+_TEXT_COLUMNS = {"cell_id", "suite", "profile", "settings", "spi"}
+_WORDS = {"": None, "True": True, "False": False}
+
+
+def _typed(name: str, text: str) -> object:
+    if name in _TEXT_COLUMNS:
+        return text
+    if text in _WORDS:
+        return _WORDS[text]
+    try:
+        return int(text) if text.isdigit() else float(text)
+    except ValueError:
+        return text
+
+
+@dataclass(frozen=True)
+class Results:
+    path: Path
+
+    @cached_property
+    def run(self) -> Row:
+        try:
+            run: Row = json.loads((self.path / "run.json").read_bytes())
+            version = run["format"]
+        except OSError as error:
+            raise InputError(
+                f"{self.path} is no results folder: run.json: {error.strerror}"
+            ) from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.path / 'run.json'} is damaged or not pqike's") from None
+        if version != FORMAT:
+            raise InputError(f"{self.path} has format {version}, but this pqike reads {FORMAT}")
+        return run
+
+    def _rows(self, file: str) -> Iterator[Row]:
+        path = self.path / file
+        if not path.exists():
+            return
+        with path.open(encoding="utf-8-sig", newline="") as stream:
+            # A crash can leave a last line without its end.
+            reader = csv.DictReader(line for line in stream if line.endswith("\n"))
+            if reader.fieldnames and reader.fieldnames[0] != "cell_id":
+                raise InputError(f"{path} does not start with the column cell_id; was it edited?")
+            for row in reader:
+                if None in row or None in row.values():
+                    raise InputError(f"{path}: line {reader.line_num} does not fit the header")
+                yield {name: _typed(name, text) for name, text in row.items()}
+
+    @cached_property
+    def cells(self) -> list[Row]:
+        """Each finished cell's definition and summary, in the order of the experiment."""
+        _ = self.run
+        summaries = {row["cell_id"]: row for row in self._rows("summary.csv")}
+        planned = self._rows("cells.csv")
+        return [row | summaries[row["cell_id"]] for row in planned if row["cell_id"] in summaries]
+
+    def of_finished_cells(self, file: str) -> Iterator[Row]:
+        """A cell is finished once it is in summary.csv, which is written last."""
+        finished = {cell["cell_id"] for cell in self.cells}
+        return (row for row in self._rows(file) if row["cell_id"] in finished)
+
+    @cached_property
+    def fragments(self) -> dict[str, list[Row]]:
+        """By cell, the commonest size of each exchange."""
+        by_cell: dict[str, dict[int, Row]] = defaultdict(dict)
+        for row in self.of_finished_cells("fragments.csv"):
+            by_cell[row["cell_id"]].setdefault(row["message_id"], row)
+        return {cell["cell_id"]: list(by_cell[cell["cell_id"]].values()) for cell in self.cells}

@@ -1,0 +1,81 @@
+"""Compares a measured cell with its prediction. This never invalidates a measurement."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import special
+
+from pqike.analysis.model.distribution import Distribution
+from pqike.analysis.model.prediction import Prediction
+from pqike.analysis.results.handshakes import Evidence
+from pqike.analysis.results.statistics import binomial_p_value
+
+AGREES = "agrees"
+P_VALUE = 1e-5
+
+# ECDSA signatures are a few bytes shorter now and then, which can save a cipher block.
+_ECDSA_SLACK_BYTES = 16
+
+
+def mean_p_value(model: Distribution, mean_ms: float, n: int, slack_ms: float) -> float:
+    """Chernoff's bound on a mean of n this far out. Unlike a z test it holds for any skew."""
+    if model.mean_ms is None:
+        return 0.0
+    side = np.sign(mean_ms - model.mean_ms)
+    if abs(mean_ms - model.mean_ms) <= slack_ms:
+        return 1.0
+    offsets = side * (model.times_ms - mean_ms) + slack_ms
+    tilts = np.geomspace(1e-8, 1e2, 400)
+    log_shares = np.log(model.shares / model.shares.sum())
+    exponent = min(float(special.logsumexp(log_shares + tilt * offsets)) for tilt in tilts)
+    return float(np.exp(min(0, np.log(2) + n * exponent)))
+
+
+def _size_differences(evidence: Evidence, prediction: Prediction) -> Iterator[str]:
+    ecdsa = evidence.observation.cell.suite.signature.pki_type == "ecdsa"
+    observed = {
+        (exchange.message_id, side, message.fragments, message.ike_bytes)
+        for record in evidence.records
+        if record.established and record.spi in evidence.captured
+        for exchange in evidence.captured[record.spi].exchanges[: len(prediction.exchanges)]
+        for side, message in exchange.messages()
+        if message.ike_bytes and exchange.message_id < len(prediction.exchanges)
+    }
+    for message_id, side, fragments, size in sorted(observed):
+        exchange = prediction.exchanges[message_id]
+        expected = getattr(exchange, side)
+        slack = _ECDSA_SLACK_BYTES * (ecdsa and exchange.name == "IKE_AUTH")
+        if fragments != expected.fragments or not 0 <= expected.ike_bytes - size <= slack:
+            yield (
+                f"{exchange.name} {side} was {size} bytes in {fragments} fragments, "
+                f"predicted {expected.ike_bytes} in {expected.fragments}"
+            )
+
+
+def _differences(evidence: Evidence, prediction: Prediction) -> Iterator[str]:
+    yield from _size_differences(evidence, prediction)
+    records, model = evidence.records, prediction.time
+    counts = (
+        ("retransmitted", sum(record.retransmits > 0 for record in records), model.retransmit),
+        ("failed", sum(not record.established for record in records), model.failure),
+    )
+    for what, count, probability in counts:
+        if binomial_p_value(count, len(records), probability) < P_VALUE:
+            yield f"{count} of {len(records)} {what}, predicted {probability * len(records):.3g}"
+
+    times: Sequence[float] = [r.setup_ms - r.processing_ms for r in records if r.setup_ms]
+    if times:
+        profile, mean_ms = evidence.observation.cell.profile, float(np.mean(times))
+        # The model knows neither timer overshoot nor the spread that jitter causes.
+        jitter_ms = profile.uplink.jitter_ms + profile.downlink.jitter_ms
+        slack_ms = len(prediction.exchanges) * (2 + jitter_ms)
+        if mean_p_value(model, mean_ms, len(times), slack_ms) < P_VALUE:
+            predicted = model.mean_ms or 0
+            yield f"the mean without CPU time was {mean_ms:.0f} ms, predicted {predicted:.0f}"
+
+
+def check_model(evidence: Evidence, prediction: Prediction) -> str:
+    if evidence.observation.probe_failed:
+        return AGREES if prediction.time.failure == 1 else "differs: the probe failed"
+    differences = list(_differences(evidence, prediction))
+    return f"differs: {'; '.join(differences)}" if differences else AGREES

@@ -1,0 +1,74 @@
+"""What the sidecar saw on both sides of the link: each packet's entry and exit."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+UPLINK, DOWNLINK = 0, 1
+
+_COLUMNS = ("handshake", "direction", "message_id", "ip_fragment", "bytes", "entered", "left")
+_RECORD = np.dtype([(name, np.int64) for name in _COLUMNS])
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """One direction."""
+
+    packets: int
+    lost: int
+    delays_ms: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Timings:
+    """By handshake number."""
+
+    initiator_ms: NDArray[np.float64]
+    """From the packet that completed a message to the reply, summed over the messages."""
+    responder_ms: NDArray[np.float64]
+    transit_ms: NDArray[np.float64]
+    """The time that those completing packets spent on the link."""
+    ip_bytes: NDArray[np.float64]
+
+
+class Passages:
+    def __init__(self, path: Path) -> None:
+        self._rows = np.fromfile(path, _RECORD)
+
+    def traffic(self, direction: int, ip_fragments: bool | None = None) -> Traffic:
+        """All packets, or only those that are or are not IP fragments."""
+        rows = self._rows[self._rows["direction"] == direction]
+        if ip_fragments is not None:
+            rows = rows[rows["ip_fragment"] == ip_fragments]
+        delivered = rows[rows["left"] > 0]
+        delays_ms = (delivered["left"] - delivered["entered"]) / 1e6
+        return Traffic(len(rows), len(rows) - len(delivered), delays_ms)
+
+    def timings(self, handshakes: int) -> Timings:
+        rows = self._rows[self._rows["handshake"] >= 0]
+        # Messages are numbered so that each one is the reply to the one before.
+        steps = 2 * rows["message_id"] + rows["direction"]
+        width = int(steps.max(initial=0)) + 2
+        messages = rows["handshake"] * width + steps
+        never = np.iinfo(np.int64).max
+        first_sent = np.full(handshakes * width, never)
+        np.minimum.at(first_sent, messages, rows["entered"])
+
+        before_reply = (rows["left"] > 0) & (rows["left"] <= first_sent[messages + 1])
+        completed = np.zeros(handshakes * width, np.int64)
+        np.maximum.at(completed, messages[before_reply], rows["left"][before_reply])
+        completing = before_reply & (rows["left"] == completed[messages])
+        transit = np.zeros(handshakes * width)
+        transit[messages[completing]] = (rows["left"] - rows["entered"])[completing] / 1e6
+
+        reply_sent = np.append(first_sent[1:], never)[: len(completed)]
+        answered = (completed > 0) & (reply_sent < never)
+        turnaround = np.where(answered, (reply_sent - completed) / 1e6, 0).reshape(-1, width)
+        return Timings(
+            initiator_ms=turnaround[:, DOWNLINK::2].sum(axis=1),
+            responder_ms=turnaround[:, UPLINK::2].sum(axis=1),
+            transit_ms=transit.reshape(-1, width).sum(axis=1),
+            ip_bytes=np.bincount(rows["handshake"], rows["bytes"], handshakes).astype(np.float64),
+        )

@@ -1,0 +1,206 @@
+"""Checks the instrument. No check looks at how slow a cell was, or at the model."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pqike.analysis.capture import Handshake
+from pqike.analysis.results.handshakes import Evidence
+from pqike.analysis.results.observation import Observation, Start
+from pqike.analysis.results.passages import DOWNLINK, UPLINK
+from pqike.analysis.results.statistics import binomial_p_value
+from pqike.analysis.spec.cell import Cell
+from pqike.analysis.spec.profile import Direction
+
+VALID = "valid"
+PROBE_FAILED = "probe-failed"
+
+LOSS_P_VALUE = 1e-6
+MEDIAN_DELAY_MS = 1.0
+LATE_PACKET_MS = 20.0
+MEDIAN_QUEUEING_MS = 5.0
+P95_QUEUEING_MS = 15.0
+
+# IKEv2 transform types (RFC 7296, section 3.3.2; RFC 9370, section 2.2.1).
+_ENCRYPTION, _PRF, _INTEGRITY, _KEY_EXCHANGE, _FIRST_ADDITIONAL = 1, 2, 3, 4, 6
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    detail: str
+    repeatable: bool
+    """Whether a slower pace may cure it."""
+
+
+def _directions(cell: Cell) -> tuple[tuple[str, int, Direction], ...]:
+    return ("uplink", UPLINK, cell.profile.uplink), ("downlink", DOWNLINK, cell.profile.downlink)
+
+
+def _daemon_died(evidence: Evidence) -> Iterator[str]:
+    seen = evidence.observation
+    if seen.dead_daemon:
+        yield f"the {seen.dead_daemon} ended after {len(seen.starts)} of {seen.planned} starts"
+
+
+def _socket_drops(evidence: Evidence) -> Iterator[str]:
+    seen = evidence.observation
+    if seen.socket_drops:
+        yield (
+            f"full sockets dropped {seen.socket_drops} packets; the receive buffer was "
+            f"{seen.receive_buffer:,} bytes, so raise receive_buffer or net.core.rmem_max"
+        )
+
+
+def _capture_drops(evidence: Evidence) -> Iterator[str]:
+    if drops := evidence.observation.capture_drops:
+        yield f"the sidecar missed {drops} packets"
+
+
+def _cookies(evidence: Evidence) -> Iterator[str]:
+    if count := sum(bool(handshake.cookie_rounds) for handshake in evidence.captured.values()):
+        yield (
+            f"{count} handshakes had a cookie round, which one terminal alone would not have; "
+            "set dos_protection=no, or use --serial"
+        )
+
+
+def _expected_transforms(cell: Cell) -> set[tuple[int, ...]]:
+    cipher, (first, *additional) = cell.settings.cipher_row, cell.suite.key_exchanges
+    return {
+        (_ENCRYPTION, cipher.ike_id, cipher.key_bits),
+        (_PRF, cipher.prf_id, 0),
+        *[(_INTEGRITY, cipher.integrity_id, 0)] * bool(cipher.integrity_id),
+        (_KEY_EXCHANGE, first.ike_id, 0),
+        *((kind, ke.ike_id, 0) for kind, ke in enumerate(additional, _FIRST_ADDITIONAL)),
+    }
+
+
+def _wrong_suite(evidence: Evidence) -> Iterator[str]:
+    seen = evidence.observation
+    signature, expected = seen.cell.suite.signature, _expected_transforms(seen.cell)
+    negotiated = {
+        (ending.transforms, ending.peer_scheme, ending.error)
+        for start in seen.starts
+        for ending in (start.initiator, start.responder)
+        if ending and ending.established
+    }
+    for transforms, scheme, error in sorted(negotiated):
+        if set(transforms) != expected:
+            yield f"the transforms were {sorted(transforms)}, not {sorted(expected)}"
+        if scheme != (signature.scheme or signature.name):
+            yield f"a peer signed with {scheme}, not {signature.name}"
+        if error:
+            yield f"the IKE SA came up, but the responder refused the rest with {error}"
+    for exchange in seen.cell.suite.key_exchanges:
+        if exchange.liboqs and (plugin := seen.providers.get(exchange.name)) != "oqs":
+            yield f"{exchange.name} came from the {plugin} plugin, not from oqs"
+
+
+def _link_loss(evidence: Evidence) -> Iterator[str]:
+    for name, direction, link in _directions(evidence.observation.cell):
+        traffic = evidence.passages.traffic(direction, False if link.drop_ip_fragments else None)
+        if binomial_p_value(traffic.lost, traffic.packets, link.loss_pct / 100) < LOSS_P_VALUE:
+            yield (
+                f"the {name} lost {traffic.lost} of {traffic.packets} packets "
+                f"({traffic.lost / traffic.packets:.2%}), but the profile says {link.loss_pct:g}%"
+            )
+
+
+def _scheduling_lag(evidence: Evidence) -> Iterator[str]:
+    processing = [record.processing_ms for record in evidence.records if record.established]
+    if not processing:
+        return
+    cpu_ms = sum(evidence.observation.cpu_ms_each)
+    # The daemons' own CPU time is part of the result; only waiting for a core is a fault.
+    median, p95 = np.quantile(processing, [0.5, 0.95], method="lower") - cpu_ms
+    if median > MEDIAN_QUEUEING_MS + cpu_ms / 4 or p95 > P95_QUEUEING_MS + cpu_ms:
+        yield (
+            f"handshakes waited for a CPU for {median:.1f} ms at the median and {p95:.1f} ms "
+            f"at p95, beside {cpu_ms:.1f} ms of work; stop other load on this machine"
+        )
+
+
+def _link_delay(evidence: Evidence) -> Iterator[str]:
+    for name, direction, link in _directions(evidence.observation.cell):
+        delays = evidence.passages.traffic(direction).delays_ms
+        if not len(delays):
+            continue
+        median, p99 = np.quantile(delays, [0.5, 0.99], method="lower")
+        # The median of n uniform draws has a standard error of jitter / sqrt(n).
+        tolerance = (
+            MEDIAN_DELAY_MS + link.delay_ms / 100 + 6 * link.jitter_ms / math.sqrt(len(delays))
+        )
+        latest = link.delay_ms + link.jitter_ms + LATE_PACKET_MS
+        if abs(median - link.delay_ms) > tolerance or p99 > latest:
+            yield (
+                f"the {name} delayed packets by {median:.2f} ms at the median and {p99:.2f} ms "
+                f"at p99, but the profile says {link}"
+            )
+
+
+def achieved_span_s(observation: Observation) -> float:
+    starts = observation.starts
+    return (starts[-1].started_ns - starts[0].started_ns) / 1e9 if starts else 0
+
+
+def _pace(evidence: Evidence) -> Iterator[str]:
+    planned, achieved = evidence.observation.planned_span_s, achieved_span_s(evidence.observation)
+    if planned is not None and not planned / 2 - 0.5 <= achieved <= planned * 2 + 1:
+        yield f"the starts took {achieved:.1f} s, but were planned over {planned:.1f} s"
+
+
+def _unaccounted(evidence: Evidence) -> Iterator[str]:
+    seen, captured = evidence.observation, evidence.captured
+    started = {start.spi for start in seen.starts}
+    if len(started) != seen.planned or started != set(captured):
+        yield f"{seen.planned} starts planned, {len(started)} made and {len(captured)} captured"
+    mismatches: dict[str, Callable[[Start, Handshake | None], object]] = {
+        "have no outcome": lambda start, _: not start.initiator,
+        "were established at the initiator only": lambda start, _: (
+            start.initiator
+            and start.initiator.established
+            and not (start.responder and start.responder.established)
+        ),
+        "were established without a whole IKE_AUTH response in the capture": lambda start, wire: (
+            start.initiator and start.initiator.established and wire and not wire.complete
+        ),
+        "retransmitted another number of times than the capture shows": lambda start, wire: (
+            start.initiator and wire and start.initiator.retransmits != wire.retransmits
+        ),
+    }
+    for what, applies in mismatches.items():
+        if count := sum(bool(applies(start, captured.get(start.spi))) for start in seen.starts):
+            yield f"{count} handshakes {what}"
+
+
+# A cause comes before what it leads to, and the first fault found names the verdict.
+_CHECKS: tuple[tuple[str, Callable[[Evidence], Iterator[str]], bool], ...] = (
+    ("daemon-died", _daemon_died, False),
+    ("socket-drops", _socket_drops, True),
+    ("capture-drops", _capture_drops, True),
+    ("cookies", _cookies, False),
+    ("wrong-suite", _wrong_suite, False),
+    # Repeating until the loss looks right would select on the result.
+    ("link-loss", _link_loss, False),
+    ("scheduling-lag", _scheduling_lag, True),
+    ("link-delay", _link_delay, True),
+    ("pace-missed", _pace, True),
+    ("unaccounted", _unaccounted, False),
+)
+_CHECKS_FOR_A_PROBE = 3
+
+
+def find_faults(evidence: Evidence) -> list[Fault]:
+    probe_failed = evidence.observation.probe_failed
+    faults = [
+        Fault(name, detail, repeatable)
+        for name, check, repeatable in (_CHECKS[:_CHECKS_FOR_A_PROBE] if probe_failed else _CHECKS)
+        for detail in check(evidence)
+    ]
+    if probe_failed:
+        detail = "a handshake fails even without delay or loss, so the cell was not measured"
+        faults.append(Fault(PROBE_FAILED, detail, False))
+    return faults

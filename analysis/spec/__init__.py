@@ -1,0 +1,1 @@
+"""What can be measured: algorithms, suites, link profiles, settings and their crossing."""

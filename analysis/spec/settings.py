@@ -1,0 +1,99 @@
+"""The daemon and connection settings that a cell can vary."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from pqike.analysis.spec import documents, units
+from pqike.analysis.spec.catalogue import CIPHERS, Cipher, require
+
+STOCK_FRAGMENT_SIZE = 1280
+STOCK_MAX_PACKET = 10_000
+_MAX_GIVE_UP_S = 3600
+
+_Seconds = Annotated[float, BeforeValidator(units.seconds)]
+_WholeSeconds = Annotated[int, BeforeValidator(units.seconds)]
+_CipherName = Annotated[str, AfterValidator(lambda text: require(CIPHERS, "cipher", text).name)]
+
+
+class Settings(documents.Document):
+    """The defaults are the conditions of Mutlugun et al., with strongSwan's own timers."""
+
+    cipher: _CipherName = Field(
+        default="aes256-sha256", description="The cipher and PRF of the IKE SA"
+    )
+    fragment_size: int = Field(
+        default=1480, ge=256, le=9000, description="Largest IP packet of a fragment"
+    )
+    max_packet: int = Field(
+        default=0,
+        ge=0,
+        le=16_000_000,
+        description="Largest message accepted; 0 fits it to the suite",
+    )
+    retransmit_timeout: _Seconds = Field(
+        default=4.0, ge=0.01, le=600, description="Seconds until the first retransmission"
+    )
+    retransmit_base: float = Field(
+        default=1.8, ge=1, le=10, description="Growth of each further wait"
+    )
+    retransmit_tries: int = Field(
+        default=5, ge=0, le=60, description="Retransmissions before giving up"
+    )
+    retransmit_limit: _WholeSeconds = Field(
+        default=0,
+        ge=0,
+        le=_MAX_GIVE_UP_S,
+        description="Longest wait in whole seconds; 0 for no limit",
+    )
+    half_open_timeout: _WholeSeconds = Field(
+        default=30,
+        ge=1,
+        le=_MAX_GIVE_UP_S,
+        description="Whole seconds the responder waits for IKE_AUTH",
+    )
+    cert_cache: bool = Field(default=True, description="Verify a certificate's signature only once")
+    ipv6: bool = Field(default=False, description="Run over IPv6")
+    mobike: bool = Field(default=True, description="Announce MOBIKE, which also moves to port 4500")
+    virtual_ip: bool = Field(default=False, description="Request a virtual IP address")
+    child_sa: bool = Field(default=False, description="Set up a CHILD_SA in IKE_AUTH")
+    dos_protection: bool = Field(
+        default=False, description="Cookies and blocking, as in production"
+    )
+    receive_buffer: int = Field(
+        default=4 * 1024 * 1024,
+        ge=1024,
+        le=256 * 1024 * 1024,
+        description="Bytes for each IKE socket",
+    )
+
+    @property
+    def cipher_row(self) -> Cipher:
+        return CIPHERS[self.cipher]
+
+    def send_times_ms(self) -> list[int]:
+        """When a request is sent, counted from the first time; last, when it is given up."""
+        times = [0]
+        for attempt in range(self.retransmit_tries + 1):
+            # The same arithmetic as retransmission_timeout() in strongSwan's task_manager.c.
+            wait = self.retransmit_timeout * 1000.0 * self.retransmit_base**attempt
+            times.append(times[-1] + int(min(wait, self.retransmit_limit * 1000 or wait)))
+        return times
+
+    def model_post_init(self, context: object) -> None:
+        give_up_s = self.send_times_ms()[-1] / 1000
+        if give_up_s > _MAX_GIVE_UP_S:
+            raise ValueError(
+                f"the retransmission timers give up after {give_up_s:.4g} s, but the limit is "
+                f"{_MAX_GIVE_UP_S} s; lower retransmit_tries or set retransmit_limit"
+            )
+
+    def changed(self) -> dict[str, object]:
+        return self.model_dump(exclude_defaults=True)
+
+
+def setting_text(value: object) -> str:
+    """A value as users type it and as strongSwan reads it."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return units.plain(value) if isinstance(value, float) else str(value)

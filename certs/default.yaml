@@ -1,0 +1,13 @@
+# A root and one leaf for each side, all of the suite's signature scheme.
+# Names and serial lengths are fixed so that message sizes can be predicted.
+root:
+  subject: C=XX, O=pqike, CN=pqike Root CA
+  serial: "0100000000000001"
+initiator:
+  subject: C=XX, O=pqike, CN=initiator.pqike.test
+  san: initiator.pqike.test
+  serial: "0100000000000002"
+responder:
+  subject: C=XX, O=pqike, CN=responder.pqike.test
+  san: responder.pqike.test
+  serial: "0100000000000003"

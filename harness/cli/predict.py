@@ -1,0 +1,103 @@
+"""`pqike predict`."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+from pqike.harness.cli import selection
+from pqike.harness.cli.output import Format, FormatOption, print_rows, print_table
+
+if TYPE_CHECKING:
+    from pqike.analysis.model.prediction import Prediction
+    from pqike.analysis.spec.cell import Cell
+
+_LEGEND = (
+    "Fragments, bytes and headroom are request/response. Headroom is the payload that fits before\n"
+    "another packet is needed. 'stock' is IKE_AUTH at fragment_size 1280 with a CHILD_SA.\n"
+    "Times leave out CPU time. The mean is over established handshakes."
+)
+
+
+def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
+    from pqike.analysis.model.prediction import gateway_needs, stock_exchanges
+
+    return {
+        **cell.identity(),
+        "settings": cell.settings_label,
+        "link": str(cell.profile),
+        "method": prediction.method,
+        **prediction.time.figures(),
+        "obstacle": prediction.obstacle,
+        "gateway_needs": gateway_needs(cell.suite, cell.settings),
+        "exchanges": [exchange.describe() for exchange in prediction.exchanges],
+        "stock_exchanges": [e.describe() for e in stock_exchanges(cell.suite, cell.settings)],
+    }
+
+
+def _table_row(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
+    from pqike.analysis.model.distribution import QUANTILES
+    from pqike.analysis.model.prediction import stock_exchanges
+    from pqike.analysis.report import text
+
+    auth, time = prediction.exchanges[-1].describe(), prediction.time
+    stock_auth = stock_exchanges(cell.suite, cell.settings)[-1].describe()
+    return {
+        "suite": cell.suite.name,
+        **text.fragment_columns([exchange.describe() for exchange in prediction.exchanges]),
+        "AUTH bytes": text.pair(auth, "bytes"),
+        "headroom": text.pair(auth, "headroom"),
+        "stock": text.pair(stock_auth, "fragments"),
+        "retransmit": text.probability(time.retransmit),
+        "fail": text.probability(time.failure),
+        "mean ms": text.milliseconds(time.mean_ms),
+        **{f"{name} ms": text.milliseconds(time.quantile_ms(q)) for name, q in QUANTILES.items()},
+    }
+
+
+def _print_tables(predictions: dict["Cell", "Prediction"]) -> None:
+    from pqike.analysis.model.prediction import gateway_needs
+
+    for (profile, settings), group in itertools.groupby(
+        predictions, lambda cell: (cell.profile, cell.settings_label)
+    ):
+        cells = list(group)
+        rows = [_table_row(cell, predictions[cell]) for cell in cells]
+        title = f"\nPredicted ({predictions[cells[0]].method}) on {profile} {settings}".rstrip()
+        print_table(rows, title, right=list(rows[0])[1:])
+    print(f"\n{_LEGEND}")
+    remarks = {}
+    for cell, prediction in predictions.items():
+        for need in gateway_needs(cell.suite, cell.settings):
+            remarks[cell.suite, need] = f"{cell.suite.name}, on a real gateway: {need}"
+        if prediction.obstacle:
+            remarks[cell.suite, prediction.obstacle] = f"{cell}: {prediction.obstacle}"
+    for remark in remarks.values():
+        print(remark)
+
+
+def predict(
+    experiment_file: selection.ExperimentFile = None,
+    profile: selection.Profiles = None,
+    netem: selection.Netem = None,
+    suite: selection.Suites = None,
+    kem: selection.Kems = None,
+    sig: selection.Sigs = None,
+    assignments: selection.Assignments = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Compute fragment counts and set-up times. Needs no root, Docker or strongSwan."""
+    from pqike.analysis.model import prediction
+
+    experiment = selection.select(experiment_file, profile, netem, suite, kem, sig, assignments)
+    predictions = {cell: prediction.predict(cell) for cell in experiment.cells}
+    if form is Format.TABLE:
+        _print_tables(predictions)
+        return
+    documents = [_document(*pair) for pair in predictions.items()]
+    if form is Format.CSV:
+        documents = [
+            {key: value for key, value in document.items() if not isinstance(value, list)}
+            | exchange.describe()
+            for document, predicted in zip(documents, predictions.values(), strict=True)
+            for exchange in predicted.exchanges
+        ]
+    print_rows(documents, form)

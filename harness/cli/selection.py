@@ -1,0 +1,66 @@
+"""The options that select cells, shared by the commands that measure or predict."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from pqike.analysis.spec.experiment import Experiment
+
+_Several = list[str] | None
+
+ExperimentFile = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[EXPERIMENT.yaml]", help="An experiment file, or the name of a shipped one."
+    ),
+]
+Profiles = Annotated[
+    _Several,
+    typer.Option("--profile", metavar="P", help="A shipped profile or a YAML file. [leo-2pct]"),
+]
+Netem = Annotated[
+    _Several,
+    typer.Option("--netem", metavar="ARGS", help='Each direction, such as "delay 50ms loss 2%".'),
+]
+Suites = Annotated[
+    _Several,
+    typer.Option("--suite", metavar="S", help="KE[+KE...]/SIG, or the name of a set. [default]"),
+]
+Kems = Annotated[
+    _Several,
+    typer.Option("--kem", metavar="K", help="KE[+KE...], crossed with each --sig. [x25519]"),
+]
+Sigs = Annotated[
+    _Several,
+    typer.Option("--sig", metavar="G", help="A signature, crossed with each --kem. [ed25519]"),
+]
+Assignments = Annotated[
+    _Several,
+    typer.Option("--set", metavar="KEY=V[,V...]", help="A setting; see `pqike list settings`."),
+]
+
+
+def select(
+    file: str | None,
+    profiles: _Several,
+    netem: _Several,
+    suites: _Several,
+    kems: _Several,
+    sigs: _Several,
+    assignments: _Several,
+    **sampling: int | None,
+) -> "Experiment":
+    from pqike.analysis.spec import documents, experiment
+
+    given = {"profiles": profiles, "netem": netem, "suites": suites, "kems": kems, "sigs": sigs}
+    options = documents.validate(
+        experiment.Selection,
+        {
+            **{name: values for name, values in given.items() if values},
+            **{name: value for name, value in sampling.items() if value is not None},
+            "settings": experiment.parse_assignments(assignments or []),
+        },
+        "command line",
+    )
+    return experiment.resolve_experiment(file, options)

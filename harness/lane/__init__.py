@@ -1,0 +1,1 @@
+"""A lane, initiator -- link -- responder: its runtimes, wiring and configuration."""

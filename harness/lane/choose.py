@@ -1,0 +1,34 @@
+"""Picks the runtime and sets up what it needs."""
+
+from collections.abc import Callable
+from functools import partial
+
+from pqike.errors import PrerequisiteError
+from pqike.harness.build.host import host_build
+from pqike.harness.build.image import node_image
+from pqike.harness.build.packages import require_packages
+from pqike.harness.lane import docker, netns
+from pqike.harness.lane.runtime import Runtime
+
+
+def _prepare_docker() -> Callable[[], Runtime]:
+    if not docker.engine_version():
+        raise PrerequisiteError("no Docker engine answers; start one, or use --runtime netns")
+    if not docker.compose_command():
+        require_packages("the Docker runtime", "docker-compose")
+    compose = docker.compose_command()
+    assert compose
+    return partial(docker.DockerRuntime, node_image(), compose)
+
+
+def _prepare_namespaces() -> Callable[[], Runtime]:
+    require_packages("the namespace runtime", "iproute2", "util-linux")
+    netns.unshare_command()
+    return partial(netns.NamespaceRuntime, host_build())
+
+
+def prepare_runtime(choice: str) -> Callable[[], Runtime]:
+    """Build what is not yet cached, and return the runtime's constructor."""
+    if choice == "docker" or (choice == "auto" and docker.engine_version()):
+        return _prepare_docker()
+    return _prepare_namespaces()

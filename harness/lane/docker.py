@@ -1,0 +1,108 @@
+"""Nodes as the services of `docker-compose.yml`, one Compose project for each lane."""
+
+import asyncio
+import itertools
+import os
+import secrets
+import shutil
+import subprocess
+from functools import cache
+
+from pqike import DATA
+from pqike.harness.lane.channel import Channel, NodeError
+from pqike.harness.lane.runtime import AGENT, ROLES, Runtime
+
+_PREFIX = "/opt/pqike"
+_RUN_LABEL = "pqike.run"
+
+# Waits for the end of its stdin, which Compose's processes hold too, and then removes the
+# run's containers. It outlives a killed harness. The second filter finds containers that
+# ended themselves after even that had failed.
+_JANITOR = """
+cat >/dev/null
+{
+    docker ps -aq --filter "label=$1=$2"
+    docker ps -aq --filter "label=$1" --filter status=exited
+} | sort -u | xargs -r docker rm --force
+"""
+
+
+def _output(*command: str) -> str | None:
+    if not shutil.which(command[0]):
+        return None
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=20)
+    except subprocess.TimeoutExpired:
+        return None
+    return None if done.returncode else done.stdout.strip()
+
+
+@cache
+def engine_version() -> str | None:
+    """None where no engine answers."""
+    return _output("docker", "version", "--format={{.Server.Version}}")
+
+
+def compose_command() -> list[str] | None:
+    if _output("docker", "compose", "version"):
+        return ["docker", "compose"]
+    return ["docker-compose"] if shutil.which("docker-compose") else None
+
+
+class DockerRuntime(Runtime):
+    name = "docker"
+
+    def __init__(self, image: str, compose: list[str]) -> None:
+        super().__init__()
+        self.run_id = secrets.token_hex(4)
+        self._compose = [*compose, "--file", str((DATA / "docker-compose.yml").resolve())]
+        self._env = {**os.environ, "PQIKE_IMAGE": image, "PQIKE_RUN": self.run_id}
+        self._lane_numbers = itertools.count()
+        watched, self._alive = os.pipe()
+        self._janitor = subprocess.Popen(
+            ["sh", "-c", _JANITOR, "janitor", _RUN_LABEL, self.run_id],
+            stdin=watched,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        os.close(watched)
+
+    async def _run(self, *command: str) -> str:
+        # A thread lets the command finish even on Ctrl-C, so nothing is created after the sweep.
+        done = await asyncio.to_thread(
+            subprocess.run,
+            command,
+            env=self._env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            pass_fds=[self._alive],
+            start_new_session=True,
+        )
+        if done.returncode:
+            raise NodeError(f"{command[0]} failed: {done.stderr.decode().strip()[-600:]}")
+        return done.stdout.decode()
+
+    async def _start(self, role: str, container: str) -> Channel:
+        agent = ["flock", "--no-fork", "/tmp/agent.lock", "python3", *AGENT, role, _PREFIX]
+        return await self._open(role, ["docker", "exec", "--interactive", container, *agent])
+
+    async def start_nodes(self) -> dict[str, Channel]:
+        project = f"pqike-{self.run_id}-{next(self._lane_numbers)}"
+        await self._run(*self._compose, "--project-name", project, "up", "--detach")
+        listing = await self._run(
+            "docker",
+            "ps",
+            f"--filter=label=com.docker.compose.project={project}",
+            '--format={{.Label "com.docker.compose.service"}} {{.ID}}',
+        )
+        containers = dict(line.split() for line in listing.splitlines())
+        channels = await asyncio.gather(*(self._start(role, containers[role]) for role in ROLES))
+        return dict(zip(ROLES, channels, strict=True))
+
+    async def close(self) -> None:
+        try:
+            await super().close()
+        finally:
+            os.close(self._alive)
+            await asyncio.to_thread(self._janitor.wait)

@@ -1,0 +1,37 @@
+"""The interface of a runtime. It only starts and stops nodes."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from pqike.harness.lane.channel import Channel
+
+ROLES = ("link", "initiator", "responder")
+AGENT = ("-S", "-P", "-m", "pqike.harness.node")
+"""Python's arguments for the agent; its role and the daemon's prefix follow."""
+
+
+class Runtime(ABC):
+    name: ClassVar[str]
+
+    def __init__(self) -> None:
+        self._channels: list[Channel] = []
+
+    @abstractmethod
+    async def start_nodes(self) -> dict[str, Channel]:
+        """A node for each role, each in a network namespace of its own with no interface.
+
+        The link must be able to name the peers by their process IDs.
+        """
+
+    async def _open(
+        self, role: str, command: list[str], env: dict[str, str] | None = None
+    ) -> Channel:
+        channel = await Channel.open(role, command, env)
+        self._channels.append(channel)
+        return channel
+
+    async def close(self) -> None:
+        """Stop every node that was started."""
+        channels, self._channels = self._channels, []
+        await asyncio.gather(*(channel.close() for channel in channels))

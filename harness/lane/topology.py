@@ -1,0 +1,87 @@
+"""Addresses and `ip` commands of a lane. The ranges are those reserved for benchmarks."""
+
+from dataclasses import dataclass
+
+from pqike.analysis.spec.profile import MTU, Direction
+from pqike.analysis.spec.units import plain
+
+PEER_INTERFACE = "eth0"
+PEER_SYSCTLS = {"net.ipv6.conf.default.disable_ipv6": "0"}
+LINK_SYSCTLS = {**PEER_SYSCTLS, "net.ipv4.ip_forward": "1", "net.ipv6.conf.all.forwarding": "1"}
+
+_ROUTER, _PEER, _FORWARDER = 1, 2, 3
+# netem's default of 1,000 packets would add loss of its own on a long link.
+_NETEM_LIMIT = 1_000_000
+
+
+@dataclass(frozen=True)
+class Side:
+    """The subnet between one peer and the link. The link's interface is named after the peer."""
+
+    role: str
+    number: int
+
+    def address(self, ipv6: bool, host: int = _PEER) -> str:
+        return f"2001:2:0:{self.number}::{host}" if ipv6 else f"198.18.{self.number}.{host}"
+
+    def protected_subnet(self, ipv6: bool) -> str:
+        return f"2001:2:0:1{self.number}::/64" if ipv6 else f"198.18.1{self.number}.0/24"
+
+    def _mac(self, host: int) -> str:
+        return f"02:00:00:00:{self.number:02x}:{host:02x}"
+
+    @property
+    def forwarder_addresses(self) -> str:
+        return (self._mac(_PEER) + self._mac(_FORWARDER)).replace(":", "")
+
+    def wiring(self, peer_pid: int) -> str:
+        return (
+            f"link add {self.role} address {self._mac(_ROUTER)} mtu {MTU} type veth "
+            f"peer name {PEER_INTERFACE} address {self._mac(_PEER)} mtu {MTU} netns {peer_pid}"
+        )
+
+    def _addressing(self, interface: str, ipv6: bool, own: int, other: int, mac: int) -> list[str]:
+        # Exactly one address, since MOBIKE announces every other one in IKE_AUTH,
+        # and a static neighbour, since a lost ARP request would cost a second.
+        prefix = "/64 nodad" if ipv6 else "/24"
+        return [
+            f"address flush dev {interface}",
+            f"address add {self.address(ipv6, own)}{prefix} dev {interface}",
+            f"neighbour replace {self.address(ipv6, other)} lladdr {self._mac(mac)} "
+            f"dev {interface} nud permanent",
+        ]
+
+    def link_commands(self, ipv6: bool) -> list[str]:
+        return self._addressing(self.role, ipv6, _ROUTER, _PEER, _PEER)
+
+    def peer_commands(self, ipv6: bool, forwarder: bool) -> list[str]:
+        """Frames for the forwarder carry an Ethernet address that the link's kernel ignores."""
+        next_hop = _FORWARDER if forwarder else _ROUTER
+        return [
+            *self._addressing(PEER_INTERFACE, ipv6, _PEER, _ROUTER, next_hop),
+            f"route replace default via {self.address(ipv6, _ROUTER)} dev {PEER_INTERFACE}",
+        ]
+
+    def netem_command(self, towards_peer: Direction) -> str:
+        return (
+            f"qdisc replace dev {self.role} root netem limit {_NETEM_LIMIT} "
+            f"delay {plain(towards_peer.delay_ms)}ms {plain(towards_peer.jitter_ms)}ms "
+            f"loss {plain(towards_peer.loss_pct)}%"
+        )
+
+
+INITIATOR = Side("initiator", 1)
+RESPONDER = Side("responder", 2)
+SIDES = (INITIATOR, RESPONDER)
+
+
+def bring_up(interface: str) -> list[str]:
+    """Without a link-local address or multicast, the kernel sends no packets of its own."""
+    return [
+        f"link set {interface} addrgenmode none multicast off arp off",
+        f"link set {interface} up",
+    ]
+
+
+def virtual_ip_pool(ipv6: bool) -> str:
+    return "2001:2:0:100::/112" if ipv6 else "198.19.0.0/16"

@@ -1,0 +1,73 @@
+"""What every node can do: describe itself and set up its network namespace."""
+
+import ctypes
+import fcntl
+import os
+import socket
+import struct
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+_SIOCETHTOOL = 0x8946
+_ETHTOOL_STXCSUM = 0x17
+
+
+def run(
+    command: Sequence[str | Path],
+    stdin: bytes = b"",
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> bytes:
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, cwd=cwd, env={**os.environ, **(env or {})}
+    )
+    if done.returncode:
+        raise RuntimeError(f"{Path(command[0]).name}: {done.stderr.decode().strip()[-600:]}")
+    return done.stdout
+
+
+def write_private(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)
+    path.write_bytes(content)
+
+
+class Node:
+    def __init__(self, prefix: Path, scratch: Path) -> None:
+        self.prefix = prefix
+        self.scratch = scratch
+
+    def describe(self) -> dict[str, object]:
+        system = os.uname()
+        return {
+            "pid": os.getpid(),
+            "kernel": system.release,
+            "machine": system.machine,
+            "cores": len(os.sched_getaffinity(0)),
+        }
+
+    def configure(self, tool: str, commands: list[str]) -> None:
+        """Run lines of `ip` or `tc`."""
+        run([tool, "-batch", "-"], "".join(f"{line}\n" for line in commands).encode())
+
+    def set_sysctls(self, values: dict[str, str]) -> None:
+        for name, value in values.items():
+            path = Path("/proc/sys", *name.split("."))
+            # In a container they are read-only, and Compose has set them already.
+            if path.exists() and path.read_text().strip() != value:
+                path.write_text(value)
+
+    def disable_offloads(self, interfaces: list[str]) -> None:
+        """veth leaves checksums unfinished, which would spoil captures and forwarded frames.
+
+        Segmentation offload depends on checksum offload, and goes off with it.
+        """
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+            for name in interfaces:
+                value = ctypes.create_string_buffer(struct.pack("II", _ETHTOOL_STXCSUM, 0))
+                request = struct.pack("16sP16x", name.encode(), ctypes.addressof(value))
+                fcntl.ioctl(control, _SIOCETHTOOL, request)
+
+    def stop(self) -> None:
+        """End whatever the node runs for the current cell."""

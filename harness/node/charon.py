@@ -1,0 +1,108 @@
+"""One charon process with its configuration folder, vici session and sa-trace events."""
+
+import json
+import os
+import select
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+import vici
+
+from pqike.harness.node.base import run, write_private
+
+_START_TIMEOUT_S = 60
+
+
+class Charon:
+    def __init__(self, prefix: Path, folder: Path, files: dict[str, str]) -> None:
+        self._folder = folder
+        self._unparsed = b""
+        self._cpu_s = 0.0
+        self.alive = True
+        for name, content in files.items():
+            write_private(folder / name, content.encode())
+        self._env = {"STRONGSWAN_CONF": f"{folder}/strongswan.conf", "SWANCTL_DIR": str(folder)}
+        self._swanctl = prefix / "sbin" / "swanctl"
+        with (folder / "charon.log").open("w") as log:
+            self._process = subprocess.Popen(
+                [prefix / "libexec" / "ipsec" / "charon"],
+                cwd=folder,
+                env={**os.environ, **self._env},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                bufsize=0,
+            )
+        assert self._process.stdin and self._process.stdout
+        self._releases, self._events = self._process.stdin, self._process.stdout
+
+    def load(self) -> dict[str, object]:
+        """Wait for the daemon, load its connection and say what it runs on."""
+        ready = self.events(_START_TIMEOUT_S)
+        if not ready:
+            raise RuntimeError(f"charon did not start: {self.log()[-600:]}")
+        run([self._swanctl, "--load-all", "--noprompt"], cwd=self._folder, env=self._env)
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.connect(str(self._folder / "charon.vici"))
+        self._session = vici.Session(self._socket)
+        providers = self._session.get_algorithms()["ke"]
+        return {
+            "pid": self._process.pid,
+            "version": self._session.version()["version"].decode(),
+            "receive_buffer": ready[0]["receive_buffer"],
+            "providers": {name: plugin.decode() for name, plugin in providers.items()},
+        }
+
+    def initiate(self, selector: dict[str, str]) -> None:
+        try:
+            # With a timeout of -1 the call returns once IKE_SA_INIT is on its way.
+            self._session.request("initiate", {**selector, "timeout": -1})
+        except OSError:
+            self.alive = False
+
+    def release(self, spis: list[str]) -> None:
+        try:
+            self._releases.write("".join(f"{spi}\n" for spi in spis).encode())
+        except BrokenPipeError:
+            self.alive = False
+
+    def events(self, wait_s: float) -> list[dict[str, Any]]:
+        while select.select([self._events], [], [], wait_s)[0]:
+            chunk = self._events.read(1 << 16)
+            if not chunk:
+                self.alive = False
+                break
+            self._unparsed += chunk
+            wait_s = 0
+        *lines, self._unparsed = self._unparsed.split(b"\n")
+        return [json.loads(line) for line in lines]
+
+    def cpu_seconds(self) -> float:
+        if self.alive:
+            # clock_getcpuclockid(3), which Python lacks; /proc counts in steps of 10 ms.
+            self._cpu_s = time.clock_gettime(~self._process.pid << 3 | 2)
+        return self._cpu_s
+
+    def peak_memory_kib(self) -> int:
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return next((int(s.split()[1]) for s in status.splitlines() if s.startswith("VmHWM")), 0)
+
+    def log(self) -> str:
+        return (self._folder / "charon.log").read_text(errors="replace")
+
+    def stop(self) -> str:
+        """End the daemon, remove its keys and return the end of its log."""
+        self._releases.close()
+        try:
+            self._process.wait(10)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+        self._events.close()
+        log = self.log()
+        shutil.rmtree(self._folder)
+        return log[-20_000:]

@@ -1,0 +1,67 @@
+"""Keeps account of every start from the two daemons' events."""
+
+from functools import cache
+from typing import Any
+
+from pqike.analysis.results.observation import Ending, Start
+from pqike.harness.lane.lane import Lane
+
+
+@cache
+def _shared(transforms: tuple[tuple[int, ...], ...]) -> tuple[tuple[int, ...], ...]:
+    return transforms
+
+
+def _ending(event: dict[str, Any]) -> Ending:
+    details = {key: value for key, value in event.items() if key not in ("event", "spi")}
+    details["transforms"] = _shared(tuple(map(tuple, details.get("transforms", ()))))
+    return Ending(**details)
+
+
+class Ledger:
+    def __init__(self, lane: Lane) -> None:
+        self._lane = lane
+        self.starts: dict[str, Start] = {}
+        self.finished = 0
+        self.cpu_s = [0.0, 0.0]
+        self.dead_daemon: str | None = None
+        self._to_release: list[str] = []
+
+    async def update(self, wait_s: float = 0) -> None:
+        """Take in new events, waiting up to `wait_s` for the initiator's next one.
+
+        An SA is released at both ends only once the initiator has finished with it.
+        Sooner, the responder could not repeat a lost response.
+        """
+        release, self._to_release = self._to_release, []
+        # The initiator goes first, so that the responder's account is never the older one.
+        for side, peer in enumerate(self._lane.peers):
+            reply = await peer.call("poll", release=release, wait_s=0 if side else wait_s)
+            self.cpu_s[side] = reply["cpu_s"]
+            if not reply["alive"]:
+                self.dead_daemon = peer.role
+            (self._from_responder if side else self._from_initiator)(reply["events"])
+
+    def _from_initiator(self, events: list[dict[str, Any]]) -> None:
+        for event in events:
+            spi = event["spi"]
+            if event["event"] == "started":
+                self.starts[spi] = Start(spi, event["ns"])
+            elif start := self.starts.get(spi):
+                start.oversized |= event["event"] == "oversized"
+                if event["event"] == "finished":
+                    start.initiator = _ending(event)
+                    self.finished += 1
+                    self._to_release.append(spi)
+
+    def _from_responder(self, events: list[dict[str, Any]]) -> None:
+        for event in events:
+            if start := self.starts.get(event["spi"]):
+                start.oversized |= event["event"] == "oversized"
+                if event["event"] == "finished":
+                    start.responder = _ending(event)
+
+    async def restart(self) -> None:
+        """Release and forget what has run so far."""
+        await self.update()
+        self.starts, self.finished = {}, 0

@@ -1,0 +1,52 @@
+"""The progress bar, on stderr. Without a terminal, only a line for each finished cell."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+from pqike.analysis.spec.cell import Cell
+
+
+class Progress:
+    def __init__(self, cells: Sequence[Cell], n: int) -> None:
+        self._cells, self._n = len(cells), n
+        self._cells_done = 0
+        self._finished: dict[str, int] = {}
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("handshakes"),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=self._console,
+            disable=not self._console.is_terminal,
+            refresh_per_second=2,
+            transient=True,
+        )
+        self._task = self._bar.add_task("starting the lanes", total=len(cells) * n)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def say(self, text: str) -> None:
+        self._console.print(text)
+
+    def status(self, text: str) -> None:
+        self._bar.update(self._task, description=text)
+
+    def handshakes_finished(self, cell: Cell, count: int) -> None:
+        self._bar.advance(self._task, count - self._finished.get(cell.id, 0))
+        self._finished[cell.id] = count
+
+    def cell_finished(self, cell: Cell, verdict: object) -> None:
+        self._cells_done += 1
+        self.handshakes_finished(cell, self._n)
+        self.say(f"[{self._cells_done}/{self._cells}] {cell}: {verdict}")

@@ -1,0 +1,3 @@
+description: GEO, 600 ms round trip, no loss
+delay: 300ms
+loss: 0%

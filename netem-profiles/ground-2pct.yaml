@@ -1,0 +1,3 @@
+description: Terrestrial, no delay, 2% loss each way
+delay: 0ms
+loss: 2%
