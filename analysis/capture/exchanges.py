@@ -117,6 +117,9 @@ class CourseBuilder:
         cookies = {cookie for _, cookie, _ in rounds if cookie}
         key_exchanges = {one for _, _, one in rounds if isinstance(one, int)}
         offer, answer = self._fullest(requests), self._fullest(accepted)
+        # The final round is told by its content first, since the path may reorder them.
+        in_order = sorted(rounds, key=lambda key: (key[1] != 0, key[2] == answer.key_exchange))
+        earlier = (assemble(1, rounds[key])[0].packets for key in in_order[:-1])
         negotiation = Negotiation(
             offered=offer.proposals,
             chosen=answer.proposals[0] if answer.proposals else None,
@@ -124,9 +127,8 @@ class CourseBuilder:
             responder_fragmentation=answer.fragmentation,
             cookie_rounds=max(len(cookies), int(cookie_asked)),
             invalid_ke_rounds=max(len(key_exchanges) - 1, len(set(key_exchange_asked.values()))),
+            earlier_request_packets=tuple(earlier),
         )
-        # The final round is told by its content first, since the path may reorder them.
-        in_order = sorted(rounds, key=lambda key: (key[1] != 0, key[2] == answer.key_exchange))
         return negotiation, [rounds[key] for key in in_order] or [[]], accepted or refused
 
     def _fullest(self, placed: _Placed) -> Cleartext:
@@ -160,12 +162,14 @@ def assemble(total: int, placed: _Placed) -> tuple[Message, int | None]:
     copies = 1
     if len(placed) > len(kept):
         copies = max(Counter(packet.number for _, packet in placed).values())
+    seen = tuple(sorted(whole))
     message = Message(
         fragments=total,
         ike_bytes=ike_bytes if len(kept) == total else None,
         ip_fragmented=ip_fragments > 0,
         packets=packets,
-        seen=tuple(sorted(whole)),
+        seen=seen,
+        ip_packets=tuple([kept[number].ip_packets for number in seen]),
         copies=copies,
         largest_packet=largest,
         ip_fragments=ip_fragments,

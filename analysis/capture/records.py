@@ -16,6 +16,7 @@ class Message(NamedTuple):
     ip_fragmented: bool
     packets: int  # IP packets; a fragment that was never seen counts as one
     seen: tuple[int, ...]  # the fragments that were seen whole
+    ip_packets: tuple[int, ...]  # how many each of those took
     copies: int  # how often it was sent, as far as the capture shows
     largest_packet: int  # bytes of IP
     ip_fragments: int  # how many of `packets` are IP fragments
@@ -60,6 +61,7 @@ class Negotiation(NamedTuple):
     responder_fragmentation: bool | None = None
     cookie_rounds: int = 0
     invalid_ke_rounds: int = 0
+    earlier_request_packets: tuple[int, ...] = ()  # IP packets, in each round before the final one
 
 
 @dataclass(frozen=True, slots=True, eq=False)

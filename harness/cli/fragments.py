@@ -11,6 +11,7 @@ from pqike.harness.cli.output import Format, FormatOption, note, print_rows
 
 if TYPE_CHECKING:
     from pqike.analysis.capture import Capture, Handshake
+    from pqike.analysis.capture.forecast import Forecaster
 
 
 def fragments(
@@ -23,6 +24,10 @@ def fragments(
         ),
     ],
     form: FormatOption = Format.TABLE,
+    profile: Annotated[
+        str | None,
+        typer.Option(metavar="P", help="Predict each handshake's set-up time on this link."),
+    ] = None,
     list_all: Annotated[
         bool, typer.Option("--all", help="List every handshake in the table, however many.")
     ] = False,
@@ -52,6 +57,9 @@ def fragments(
         raise InputError(f"--svg is {str(svg)!r}, but the name must end in .svg")
     if captures.count(Path("-")) > 1:
         raise InputError("standard input (-) can be read only once")
+    if profile is not None and ladder is not None:
+        raise InputError("--ladder draws what was captured; use --profile without it")
+    forecaster = None if profile is None else _forecaster(profile)
 
     capture = read_capture(captures, single_tap=single_tap)
     for warning in capture.warnings:
@@ -60,11 +68,20 @@ def fragments(
     if ladder is not None:
         _draw(_choose(capture.handshakes, ladder), form, svg)
     elif form is Format.JSON:
-        fragments_data.write_json(sys.stdout, capture)
+        fragments_data.write_json(sys.stdout, capture, forecaster)
     elif form is Format.CSV:
-        fragments_data.write_exchange_rows(sys.stdout, capture)
+        fragments_data.write_exchange_rows(sys.stdout, capture, forecaster)
     else:
         fragments_table.print_report(capture, list_all)
+        if forecaster:
+            fragments_table.print_forecasts(capture, forecaster)
+
+
+def _forecaster(profile: str) -> "Forecaster":
+    from pqike.analysis.capture.forecast import Forecaster
+    from pqike.analysis.spec.profile import load_profile
+
+    return Forecaster(load_profile(profile))
 
 
 def _require_ikev2(capture: "Capture") -> None:

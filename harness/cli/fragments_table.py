@@ -2,8 +2,9 @@
 
 import textwrap
 from collections.abc import Callable
+from functools import cache
 from heapq import nsmallest
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pqike.analysis.capture import Capture, Exchange, Handshake
 from pqike.analysis.capture.findings import Finding, find
@@ -13,8 +14,11 @@ from pqike.analysis.capture.totals import ExchangeTotals, SideTotals, Totals, ad
 from pqike.analysis.capture.wording import counted, ranges, status
 from pqike.harness.cli.output import print_table
 
+if TYPE_CHECKING:
+    from pqike.analysis.capture.forecast import Forecast, Forecaster
+
 _LISTED = 20
-_TEXT_COLUMNS = ("exchange", "never seen")
+_TEXT_COLUMNS = ("exchange", "never seen", "IP packets", "first")
 _Side = TypeVar("_Side")
 
 
@@ -136,3 +140,38 @@ def _print_findings(findings: list[Finding]) -> None:
                 f"- {finding.text} ({where})", 100, subsequent_indent="  ", break_on_hyphens=False
             )
         )
+
+
+def print_forecasts(capture: Capture, forecaster: "Forecaster") -> None:
+    from pqike.analysis.model.distribution import QUANTILES
+    from pqike.analysis.report.text import milliseconds, probability
+
+    forecast_of = cache(forecaster.forecast)
+    alike: dict[Forecast, list[Handshake]] = {}
+    for handshake in capture.handshakes:
+        alike.setdefault(forecast_of(handshake.course), []).append(handshake)
+    rows: list[dict[str, object]] = [
+        {
+            "IP packets": forecast.packets,
+            "handshakes": len(handshakes),
+            "first": handshakes[0].spi,
+            "retransmit": probability(time.retransmit),
+            "fail": probability(time.failure),
+            "mean ms": milliseconds(time.mean_ms),
+            **{f"{name} ms": milliseconds(time.quantile_ms(q)) for name, q in QUANTILES.items()},
+        }
+        for forecast, handshakes in alike.items()
+        if (time := forecast.time)
+    ]
+    print(f"\nPredicted on {forecaster.profile}")
+    if rows:
+        _print_rows(rows)
+        print(
+            "This assumes strongSwan's default timers and a max_packet that fits, and leaves out "
+            "CPU time.\nThe mean is over established handshakes."
+        )
+    for forecast, handshakes in alike.items():
+        if forecast.obstacle:
+            print(
+                f"No prediction for {counted(len(handshakes), 'handshake')}: {forecast.obstacle}."
+            )

@@ -79,6 +79,17 @@ def test_the_ladder_is_printed_and_saved(tmp_path):
     assert ElementTree.parse(svg).getroot().tag.endswith("svg")
 
 
+def test_a_profile_adds_predictions_to_every_format():
+    options = ("-", "--profile", "geo-0pct", "--format")
+    handshakes = json.loads(run(*options, "json", stdin=CONTENT)[1])["handshakes"]
+    assert [one["predicted"]["p99_ms"] for one in handshakes] == [1800, 1800, 1200, None]
+    rows = list(csv.DictReader(io.StringIO(run(*options, "csv", stdin=CONTENT)[1])))
+    assert [row["predicted_mean_ms"] for row in (rows[0], rows[-1])] == ["1800.0", ""]
+    table = " ".join(run(*options, "table", stdin=CONTENT)[1].split())
+    assert "1/1 2/2 4/3 1 1122334455667788 0.0% 0.0% 1800" in table
+    assert "No prediction for 1 handshake" in table
+
+
 def with_version(version):
     first = hybrid().sent[0]
     payload = first.payload[:17] + version + first.payload[18:]
@@ -95,6 +106,8 @@ def with_version(version):
         (["-"], CONTENT, "only once"),
         (["--ladder", "ff"], CONTENT, "starts no initiator SPI"),
         (["--ladder", "00"], CONTENT, "starts 3 initiator SPIs"),
+        (["--profile", "leo-2pc"], CONTENT, "nearest valid one is 'leo-2pct'"),
+        (["--profile", "leo-2pct", "--ladder", "11"], CONTENT, "without it"),
         (["--svg", "a.svg"], CONTENT, "name it with --ladder"),
         (["--ladder", "11", "--svg", "my.pcap"], CONTENT, "must end in .svg"),
         (["--ladder", "11", "--svg", "absent/a.svg"], CONTENT, "cannot write"),

@@ -1,0 +1,58 @@
+"""What a captured handshake would cost on another link, by the model."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from pqike.analysis.capture.exchanges import SETUP_EXCHANGES
+from pqike.analysis.capture.records import Course
+from pqike.analysis.model.distribution import Distribution
+from pqike.analysis.model.timing import Shape, setup_time
+from pqike.analysis.spec.profile import MTU, Profile
+from pqike.analysis.spec.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    packets: str = ""  # request/response for each round trip, such as `1/1 2/2 10/9`
+    time: Distribution | None = None
+    obstacle: str | None = None  # why there is no `time`
+
+
+_NOT_WHOLE = Forecast(obstacle="the capture does not hold the whole set-up")
+_OVER_MTU = Forecast(obstacle=f"some packets exceed the link's MTU of {MTU}")
+
+
+class Forecaster:
+    """Assumes strongSwan's default timers, and a max_packet that fits the messages."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self._of_shapes = cache(self._compute)
+
+    def forecast(self, course: Course) -> Forecast:
+        setup = [
+            e for e in course.exchanges if e.exchange in SETUP_EXCHANGES and not e.by_responder
+        ]
+        if not course.complete or [one.message_id for one in setup] != list(range(len(setup))):
+            return _NOT_WHOLE
+        shapes = []
+        for exchange in setup:
+            request, response = exchange.request, exchange.response
+            if not (request and request.whole and response and response.whole):
+                return _NOT_WHOLE
+            if max(request.largest_packet, response.largest_packet) > MTU:
+                return _OVER_MTU
+            shapes.append(Shape(request.ip_packets, response.ip_packets))
+
+        # A cookie or INVALID_KE round is one more round trip with a one-packet answer. The model
+        # wants the exchange that makes the responder's SA first; the order alters no time, though
+        # it makes the half-open timer run during these rounds too.
+        negotiation = course.negotiation
+        extra = [Shape((packets,), (1,)) for packets in negotiation.earlier_request_packets]
+        unseen = negotiation.cookie_rounds + negotiation.invalid_ke_rounds - len(extra)
+        extra += [Shape(shapes[0].request, (1,))] * unseen
+        return self._of_shapes((shapes[0], *extra, *shapes[1:]))
+
+    def _compute(self, shapes: tuple[Shape, ...]) -> Forecast:
+        packets = " ".join(f"{sum(shape.request)}/{sum(shape.response)}" for shape in shapes)
+        return Forecast(packets, setup_time(shapes, self.profile, Settings()))
