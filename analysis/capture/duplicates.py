@@ -3,8 +3,9 @@
 import numpy as np
 
 from pqike.analysis.capture.columns import Column, fingerprint, run_bounds
+from pqike.analysis.capture.ike import RESPONSE_FLAG
 
-# No sender repeats itself this fast.
+# No retransmission timer is this short.
 _INSTANT_NS = 2_000_000
 # A repeat normally gets a new IP ID. Where a stack keeps it, the repeat still comes later than
 # this: the shortest common default timer is libreswan's 500 ms.
@@ -37,6 +38,13 @@ def mark_duplicates(sightings: Column) -> Column:
     at_once = (gap < _INSTANT_NS) & (same_id | (tap[1:] != tap[:-1]))
     by_id = (gap < SAME_ID_NS) & same_id & (ip_id[1:] != 0)
     is_echo = np.concatenate(([False], (identity[1:] == identity[:-1]) & (at_once | by_id)))
+    # A responder does answer twice at once when one repeated fragment completes a request and
+    # fragment 1 arrives just after it. Time alone convicts a fragmented response only in a
+    # capture that has other duplicates too.
+    is_response = content["flags"][order] & RESPONSE_FLAG > 0
+    may_be_real = (is_response & (content["total"][order] > 1) & (ip_id == 0))[1:]
+    if not (is_echo[1:] & ~(may_be_real & (tap[1:] == tap[:-1]))).any():
+        is_echo[:] = False
     original = np.maximum.accumulate(np.where(is_echo, 0, np.arange(len(order))))
 
     # What is left can still be one packet at distant taps, but only if its taps differ.

@@ -15,6 +15,7 @@ from pqike.analysis.capture.ike import CONTENT, SIGHTING, IkeDecoder, Packet
 from pqike.analysis.capture.network import find_udp
 from pqike.analysis.capture.reassembly import Reassembler
 from pqike.analysis.capture.records import Capture, Course, Handshake, Timeline
+from pqike.analysis.capture.wording import counted
 
 
 def read_capture(paths: Sequence[Path], *, single_tap: bool = False) -> Capture:
@@ -58,16 +59,16 @@ def read_capture(paths: Sequence[Path], *, single_tap: bool = False) -> Capture:
 
 def _warnings(decoder: IkeDecoder, reassembler: Reassembler, links: Counter[int]) -> list[str]:
     warnings = [
-        f"{count:,} packets have link type {link_type}, which is not supported, and are left out"
+        f"left out {counted(count, 'packet')} of link type {link_type}, which is not supported"
         for link_type, count in sorted(links.items())
     ]
     if decoder.cut_packets:
         warnings.append(
-            f"the snap length cut off the headers of {decoder.cut_packets:,} IKE packets, so "
-            "counts are too low and stalls may be false; capture again with `tcpdump -s 0`"
+            f"the snap length cut off the headers of {counted(decoder.cut_packets, 'IKE packet')}, "
+            "so counts are too low and stalls may be false; capture again with `tcpdump -s 0`"
         )
     if decoder.malformed_packets:
-        warnings.append(f"{decoder.malformed_packets:,} malformed IKE packets are left out")
+        warnings.append(f"left out {counted(decoder.malformed_packets, 'malformed IKE packet')}")
     if reassembler.headless & decoder.address_pairs:
         warnings.append(
             "some IP fragments between the IKE peers lack their first fragment, "

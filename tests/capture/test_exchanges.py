@@ -217,6 +217,13 @@ def test_quick_retransmissions_are_not_taken_for_duplicates(wire, ms):
     assert only_handshake(repeated_after(ms), wire).retransmits == 1
 
 
+def test_a_response_sent_twice_at_once_is_real_where_nothing_else_is_doubled():
+    talk, wire = repeated_after(20), Wire(ipv6=True)
+    for wait in (5, 0.5):
+        talk.encrypted(AUTH, 1, [1400, 200], response=True, wait=wait)
+    assert only_handshake(talk, wire).exchanges[1].response.copies == 2
+
+
 def test_a_single_tap_has_no_duplicates_however_close():
     talk, wire = repeated_after(0.1), Wire(ipv6=True)
     assert only_handshake(talk, wire).retransmits == 0

@@ -96,7 +96,7 @@ def test_a_wrong_length_or_fragment_number_is_left_out_with_a_warning(offset, ju
     data = last.data[:offset] + junk + last.data[offset + len(junk) :]
     capture = read_frames([*FRAMES[:-1], last._replace(data=data)])
     assert counts(capture) == counts(read_frames(FRAMES[:-1]))
-    assert capture.warnings == ["1 malformed IKE packets are left out"]
+    assert capture.warnings == ["left out 1 malformed IKE packet"]
 
 
 def test_an_unsupported_link_type_is_named():
