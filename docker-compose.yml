@@ -33,7 +33,8 @@ services:
 
   link:
     <<: *node
-    cap_add: [NET_ADMIN, NET_RAW]
+    # To open a peer's namespace it needs every capability that the peer has.
+    cap_add: [NET_ADMIN, NET_BIND_SERVICE, NET_RAW]
     sysctls:
       net.ipv4.ip_forward: 1
       net.ipv6.conf.all.forwarding: 1

@@ -1,29 +1,11 @@
-"""Writes report.html, one file that works offline, and figures/."""
+"""Writes report.html and its figures."""
 
-import base64
 from collections import defaultdict
 from pathlib import Path
 
-import jinja2
-from matplotlib.figure import Figure
-
 from pqike.analysis.report import figures, tables
-from pqike.analysis.report.style import save_figure
+from pqike.analysis.report.html import embed_figure, write_page
 from pqike.analysis.results.folder import Results, Row
-from pqike.errors import PqikeError
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-
-
-def _embedded(figure: Figure, results: Results, name: str) -> str:
-    image = save_figure(figure, results.path / "figures", name)
-    return "data:image/png;base64," + base64.b64encode(image).decode()
 
 
 def _timing_sections(results: Results) -> list[Row]:
@@ -38,7 +20,7 @@ def _timing_sections(results: Results) -> list[Row]:
             "fastest": tables.fastest(group) if len(group.cells) > 1 else [],
             "rows": [tables.summary_row(c, results.fragments[c["cell_id"]]) for c in group.cells],
             "figure": any(cell["established"] for cell in group.cells)
-            and _embedded(
+            and embed_figure(
                 figures.distribution_figure(group, times), results, f"setup-time-{number}"
             ),
         }
@@ -57,25 +39,17 @@ def _fragment_sections(results: Results) -> list[Row]:
         cells = list(by_suite.values())
         figure = figures.fragments_figure(cells, results.fragments)
         rows = [row for c in cells for row in tables.size_rows(c, results.fragments[c["cell_id"]])]
-        image = _embedded(figure, results, f"fragments-{number}")
+        image = embed_figure(figure, results, f"fragments-{number}")
         sections.append({"title": settings or "Default settings", "rows": rows, "figure": image})
     return sections
 
 
 def write_report(results: Results) -> Path:
-    target = results.path / "report.html"
-    try:
-        page = _TEMPLATES.get_template("report.html.j2").render(
-            run=results.run,
-            run_line=tables.run_line(results),
-            invalid=sum(not tables.is_valid(cell) for cell in results.cells),
-            cells=len(results.cells),
-            remarks=tables.remarks(results),
-            legend=tables.LEGEND,
-            timings=_timing_sections(results),
-            fragments=_fragment_sections(results),
-        )
-        target.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise PqikeError(f"cannot write the report into {results.path}: {error.strerror}") from None
-    return target
+    return write_page(
+        results,
+        "report.html",
+        remarks=tables.remarks(results),
+        legend=tables.LEGEND,
+        timings=_timing_sections(results),
+        fragments=_fragment_sections(results),
+    )

@@ -25,7 +25,7 @@ _REMEDIES = {
     "no-proposal-chosen": "give both peers a proposal in common",
     "authentication-failed": "check that each peer's certificate is valid and its CA is trusted",
     "daemon-died": "look for an out-of-memory kill or a crash in the kernel's log, and run again",
-    "rejected": "the peer refused the exchange with this notify",
+    "rejected": "one peer refused what the other sent; check that their algorithms match",
     "unfinished": "the initiator reported no outcome; run again",
 }
 
@@ -54,6 +54,8 @@ def outcome(start: Start, daemon_died: bool, fragments_blocked: bool) -> str:
         return "no-proposal-chosen"
     if ending and ending.error:
         return f"rejected:{ending.error}"
+    if ending and not ending.alert and not daemon_died:
+        return "rejected:response"
     if fragments_blocked:
         return "ip-fragments-dropped"
     if ending is None or ending.alert != "retransmit-send-timeout":

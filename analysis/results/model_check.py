@@ -1,6 +1,6 @@
 """Compares a measured cell with its prediction. This never invalidates a measurement."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import special
@@ -13,6 +13,7 @@ from pqike.analysis.results.statistics import binomial_p_value
 AGREES = "agrees"
 P_VALUE = 1e-5
 
+_TIMER_SLACK_MS = 5
 # ECDSA signatures are a few bytes shorter now and then, which can save a cipher block.
 _ECDSA_SLACK_BYTES = 16
 
@@ -63,15 +64,15 @@ def _differences(evidence: Evidence, prediction: Prediction) -> Iterator[str]:
         if binomial_p_value(count, len(records), probability) < P_VALUE:
             yield f"{count} of {len(records)} {what}, predicted {probability * len(records):.3g}"
 
-    times: Sequence[float] = [r.setup_ms - r.processing_ms for r in records if r.setup_ms]
-    if times:
-        profile, mean_ms = evidence.observation.cell.profile, float(np.mean(times))
-        # The model knows neither timer overshoot nor the spread that jitter causes.
-        jitter_ms = profile.uplink.jitter_ms + profile.downlink.jitter_ms
-        slack_ms = len(prediction.exchanges) * (2 + jitter_ms)
-        if mean_p_value(model, mean_ms, len(times), slack_ms) < P_VALUE:
-            predicted = model.mean_ms or 0
-            yield f"the mean without CPU time was {mean_ms:.0f} ms, predicted {predicted:.0f}"
+    # Only the waits for retransmissions are compared: the model has no CPU time,
+    # and the link's delay is the verdict's business.
+    waits = [record.waiting_ms for record in records if record.waiting_ms is not None]
+    if waits and model.mean_ms is not None:
+        profile, least_ms = evidence.observation.cell.profile, float(model.times_ms[0])
+        mean_ms = float(np.mean(waits))
+        slack_ms = _TIMER_SLACK_MS + 2 * (profile.uplink.jitter_ms + profile.downlink.jitter_ms)
+        if mean_p_value(model, least_ms + mean_ms, len(waits), slack_ms) < P_VALUE:
+            yield f"the mean wait was {mean_ms:.0f} ms, predicted {model.mean_ms - least_ms:.0f}"
 
 
 def check_model(evidence: Evidence, prediction: Prediction) -> str:

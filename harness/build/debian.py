@@ -20,20 +20,24 @@ def configured_mirror() -> str | None:
     return next((uri for uri in listing.stdout.split() if uri.endswith("/debian/")), None)
 
 
+def private_state(folder: Path) -> list[str]:
+    """Options that keep apt's lists and cache in a folder."""
+    for state in ("lists/partial", "cache/archives/partial"):
+        (folder / state).mkdir(parents=True)
+    return [f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}/cache"]
+
+
 def download_source(package: str, release: str, folder: Path) -> None:
     mirror = configured_mirror()
     if not mirror:
         raise PrerequisiteError("apt has no Debian mirror configured")
-    for state in ("lists/partial", "cache/archives/partial"):
-        (folder / state).mkdir(parents=True)
     # This machine may lack the release's key; the pinned checksum vouches for the file.
     (folder / "sources.list").write_text(f"deb-src [trusted=yes] {mirror} {release} main\n")
     apt = [
         "apt-get",
         f"-oDir::Etc::SourceList={folder}/sources.list",
         "-oDir::Etc::SourceParts=/dev/null",
-        f"-oDir::State::Lists={folder}/lists",
-        f"-oDir::Cache={folder}/cache",
+        *private_state(folder),
     ]
     run_logged("fetch", [*apt, "update"])
     run_logged("fetch", [*apt, "source", "--download-only", "--tar-only", package], cwd=folder)

@@ -66,6 +66,12 @@ def node_image() -> str:
             with build_context(_image_files()) as context:
                 announce(f"building the image {tag}; the first one takes a few minutes")
                 # With the host's network, apt reaches whatever mirror the host reaches.
-                build = ["docker", "build", "--network=host", f"--build-arg=BASE={base}"]
+                build = [
+                    "docker",
+                    "build",
+                    "--force-rm",
+                    "--network=host",
+                    f"--build-arg=BASE={base}",
+                ]
                 run_logged("build-image", [*build, f"--tag={tag}", context])
     return tag

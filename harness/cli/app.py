@@ -11,6 +11,7 @@ from pqike.harness.cli.bench import bench, setup
 from pqike.harness.cli.doctor import doctor
 from pqike.harness.cli.fragments import fragments
 from pqike.harness.cli.listing import list_catalogue
+from pqike.harness.cli.paper import paper
 from pqike.harness.cli.predict import predict
 from pqike.harness.cli.report import report
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (bench, predict, fragments, report, doctor, setup):
+for command in (bench, predict, fragments, report, paper, doctor, setup):
     app.command()(command)
 app.command("list")(list_catalogue)
 
@@ -47,3 +48,6 @@ def main() -> None:
     except PqikeError as error:
         print(f"pqike: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"pqike: {error}", file=sys.stderr)
+        sys.exit(PqikeError.exit_status)

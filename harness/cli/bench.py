@@ -3,12 +3,17 @@
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pqike.harness.cli import selection
 from pqike.harness.cli.output import Format, FormatOption, note
+from pqike.harness.cli.report import finish_report
+
+if TYPE_CHECKING:
+    from pqike.analysis.results.folder import Results
+    from pqike.analysis.spec.experiment import Experiment
 
 _INTERRUPTED = 130
 
@@ -28,6 +33,10 @@ class LinkChoice(StrEnum):
 RuntimeOption = Annotated[
     RuntimeChoice, typer.Option(help="auto takes Docker where an engine answers.")
 ]
+LinkOption = Annotated[LinkChoice, typer.Option(help="auto takes netem where the kernel has it.")]
+CountOption = Annotated[int | None, typer.Option("-n", help="Handshakes in each cell. [500]")]
+SeedOption = Annotated[int | None, typer.Option(help="The forwarder's seed. [random]")]
+OutOption = Annotated[Path | None, typer.Option(help="A new or empty folder. [results/DATE]")]
 
 
 def setup(runtime: RuntimeOption = RuntimeChoice.AUTO) -> None:
@@ -45,13 +54,11 @@ def bench(
     kem: selection.Kems = None,
     sig: selection.Sigs = None,
     assignments: selection.Assignments = None,
-    n: Annotated[int | None, typer.Option("-n", help="Handshakes in each cell. [500]")] = None,
-    seed: Annotated[int | None, typer.Option(help="The forwarder's seed. [random]")] = None,
-    out: Annotated[Path | None, typer.Option(help="A new or empty folder. [results/DATE]")] = None,
+    n: CountOption = None,
+    seed: SeedOption = None,
+    out: OutOption = None,
     runtime: RuntimeOption = RuntimeChoice.AUTO,
-    link: Annotated[
-        LinkChoice, typer.Option(help="auto takes netem where the kernel has it.")
-    ] = LinkChoice.AUTO,
+    link: LinkOption = LinkChoice.AUTO,
     serial: Annotated[bool, typer.Option("--serial", help="One handshake at a time.")] = False,
     save_keys: Annotated[
         bool, typer.Option("--save-keys", help="Save session keys, so Wireshark can decrypt.")
@@ -62,10 +69,20 @@ def bench(
     experiment = selection.select(
         experiment_file, profile, netem, suite, kem, sig, assignments, n=n, seed=seed
     )
+    results = run_experiment(experiment, out, runtime, link, serial, save_keys)
+    finish_report(results, form)
 
+
+def run_experiment(
+    experiment: "Experiment",
+    out: Path | None,
+    runtime: RuntimeChoice,
+    link: LinkChoice,
+    serial: bool = False,
+    save_keys: bool = False,
+) -> "Results":
     import secrets
 
-    from pqike.harness.cli.report import finish_report
     from pqike.harness.lane.choose import prepare_runtime
     from pqike.harness.run.bench import Options, check_link_choice
     from pqike.harness.run.entry import measure
@@ -77,7 +94,7 @@ def bench(
     seed = secrets.randbelow(10**9) if experiment.seed is None else experiment.seed
     new_runtime = prepare_runtime(runtime)
     try:
-        results = measure(
+        return measure(
             experiment,
             Options(seed, link, serial, save_keys),
             new_runtime,
@@ -87,4 +104,3 @@ def bench(
     except KeyboardInterrupt:
         note(f"interrupted; finished cells are in {out}" if out.exists() else "interrupted")
         raise typer.Exit(_INTERRUPTED) from None
-    finish_report(results, form)

@@ -1,6 +1,5 @@
 """`pqike list`."""
 
-import sys
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated
@@ -9,7 +8,7 @@ import typer
 
 from pqike.analysis.spec.catalogue import CIPHERS, KEY_EXCHANGES, SIGNATURES, Algorithm
 from pqike.analysis.spec.suite import SETS
-from pqike.harness.cli.output import Format, FormatOption, print_json, print_rows, print_table
+from pqike.harness.cli.output import Format, FormatOption, print_rows, print_sections
 
 Rows = list[dict[str, object]]
 
@@ -110,14 +109,8 @@ def list_catalogue(
     """Show the algorithms, suites, profiles and settings."""
     if topic:
         print_rows(_TOPICS[topic][1](), form)
-    elif form is Format.JSON:
-        print_json({name: rows() for name, (_, rows) in _TOPICS.items()})
-    elif form is Format.CSV:
-        from pqike.analysis.csvfile import write_csv
-
-        merged = [{"list": name} | row for name, (_, rows) in _TOPICS.items() for row in rows()]
-        blank = dict.fromkeys(column for row in merged for column in row)
-        write_csv(sys.stdout, list(blank), (blank | row for row in merged))
     else:
-        for title, rows in _TOPICS.values():
-            print_table(rows(), f"\n{title}")
+        names = {
+            title if form is Format.TABLE else name: rows for name, (title, rows) in _TOPICS.items()
+        }
+        print_sections({name: rows() for name, rows in names.items()}, form)

@@ -63,3 +63,16 @@ def print_rows(rows: Sequence[Mapping[str, object]], form: Format) -> None:
         write_csv(sys.stdout, list(rows[0]) if rows else [], rows)
     else:
         print_table(rows)
+
+
+def print_sections(sections: Mapping[str, Sequence[Mapping[str, object]]], form: Format) -> None:
+    """Print several named tables; as CSV they become one, with the name in the first column."""
+    if form is Format.JSON:
+        print_json(sections)
+    elif form is Format.CSV:
+        merged = [{"table": name, **row} for name, rows in sections.items() for row in rows]
+        blank = dict.fromkeys(column for row in merged for column in row)
+        write_csv(sys.stdout, list(blank), (blank | row for row in merged))
+    else:
+        for name, rows in sections.items():
+            print_table(rows, f"\n{name}")

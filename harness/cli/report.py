@@ -27,9 +27,7 @@ def _print_summary(results: "Results") -> None:
 
 
 def finish_report(results: "Results", form: Format) -> None:
-    """Print the table, write the report, and exit with 1 if a cell is not valid."""
     from pqike.analysis.report import tables
-    from pqike.analysis.report.page import write_report
 
     if not results.cells:
         raise InputError(f"{results.path} holds no finished cell")
@@ -39,8 +37,16 @@ def finish_report(results: "Results", form: Format) -> None:
         print_rows(results.cells, form)
         for remark in tables.remarks(results):
             note(remark)
+    conclude(results)
+
+
+def conclude(results: "Results") -> None:
+    """Write the report, and exit with 1 unless the run is whole and every cell is valid."""
+    from pqike.analysis.report.page import write_report
+    from pqike.analysis.report.tables import is_valid
+
     note(f"report: {write_report(results)}")
-    if not all(map(tables.is_valid, results.cells)):
+    if not (results.run["complete"] and all(map(is_valid, results.cells))):
         raise typer.Exit(1)
 
 

@@ -43,12 +43,12 @@ Assignments = Annotated[
 
 def select(
     file: str | None,
-    profiles: _Several,
-    netem: _Several,
-    suites: _Several,
-    kems: _Several,
-    sigs: _Several,
-    assignments: _Several,
+    profiles: _Several = None,
+    netem: _Several = None,
+    suites: _Several = None,
+    kems: _Several = None,
+    sigs: _Several = None,
+    assignments: _Several = None,
     **sampling: int | None,
 ) -> "Experiment":
     from pqike.analysis.spec import documents, experiment

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -31,9 +31,7 @@ class Channel:
         self._turn = asyncio.Lock()
 
     @classmethod
-    async def open(
-        cls, role: str, command: Sequence[str], env: Mapping[str, str] | None = None
-    ) -> Self:
+    async def open(cls, role: str, command: Sequence[str], **options: Any) -> Self:
         log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the channel)
         # In its own process group the node misses Ctrl-C, and ends in order with its pipe.
         process = await asyncio.create_subprocess_exec(
@@ -41,9 +39,9 @@ class Channel:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=log,
-            env=env,
             process_group=0,
             limit=_MAX_REPLY_BYTES,
+            **options,
         )
         channel = cls(role, process, log)
         try:

@@ -15,7 +15,7 @@ from pqike.harness.lane.runtime import AGENT, ROLES, Runtime
 _PREFIX = "/opt/pqike"
 _RUN_LABEL = "pqike.run"
 
-# Waits for the end of its stdin, which Compose's processes hold too, and then removes the
+# Waits for the end of its stdin, which Docker's clients hold too, and then removes the
 # run's containers. It outlives a killed harness. The second filter finds containers that
 # ended themselves after even that had failed.
 _JANITOR = """
@@ -85,7 +85,9 @@ class DockerRuntime(Runtime):
 
     async def _start(self, role: str, container: str) -> Channel:
         agent = ["flock", "--no-fork", "/tmp/agent.lock", "python3", *AGENT, role, _PREFIX]
-        return await self._open(role, ["docker", "exec", "--interactive", container, *agent])
+        # The janitor waits for this client too, which would hang if its container went first.
+        command = ["docker", "exec", "--interactive", container, *agent]
+        return await self._open(role, command, pass_fds=[self._alive])
 
     async def start_nodes(self) -> dict[str, Channel]:
         project = f"pqike-{self.run_id}-{next(self._lane_numbers)}"

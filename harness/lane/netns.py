@@ -46,7 +46,7 @@ class NamespaceRuntime(Runtime):
         prefix = self.prefixes[role]
         search_path = f"{prefix / 'lib' / 'python'}:{DATA.parent.parent}"
         env = {**os.environ, "PATH": SYSTEM_PATH, "PYTHONPATH": search_path}
-        return await self._open(role, [*enter, sys.executable, *AGENT, role, str(prefix)], env)
+        return await self._open(role, [*enter, sys.executable, *AGENT, role, str(prefix)], env=env)
 
     async def start_nodes(self) -> dict[str, Channel]:
         link = await self._start("link", [*unshare_command()])

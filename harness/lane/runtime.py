@@ -24,10 +24,8 @@ class Runtime(ABC):
         The link must be able to name the peers by their process IDs.
         """
 
-    async def _open(
-        self, role: str, command: list[str], env: dict[str, str] | None = None
-    ) -> Channel:
-        channel = await Channel.open(role, command, env)
+    async def _open(self, role: str, command: list[str], **options: object) -> Channel:
+        channel = await Channel.open(role, command, **options)
         self._channels.append(channel)
         return channel
 

@@ -94,4 +94,7 @@ class Relay(threading.Thread):
         while self._held and self._held[0][0] <= time.monotonic_ns():
             _, _, direction, frame = heapq.heappop(self._held)
             port = self._ports[1 - direction]
-            port.sender.send(port.addresses + frame[12:])
+            try:  # noqa: SIM105 (contextlib.suppress is slow, and this runs for every packet)
+                port.sender.send(port.addresses + frame[12:])
+            except OSError:
+                pass  # A full queue on the way out; the recorder counts the packet as lost.

@@ -68,14 +68,14 @@ class Bench:
         self._background = ThreadPoolExecutor(1, initializer=_give_way)
         """For work that must not compete with the daemons for a core."""
         self._credentials: dict[Signature, Credentials] = {}
-        # One cell starts handshakes while the next one gets ready.
-        self._front = asyncio.Semaphore(1 if options.serial else 2)
-        self._unstarted = len(experiment.cells)
+        self._waiting: asyncio.Queue[tuple[Cell, int] | None] = asyncio.Queue()
+        """Each cell with the number of its attempt, and None once all are saved."""
+        self._unsaved = len(experiment.cells)
 
     async def run(
         self, open_results: Callable[[], ResultsWriter], meanwhile: Callable[[], object]
     ) -> None:
-        began, self._meanwhile = time.monotonic(), meanwhile
+        began = time.monotonic()
         # Cells that lose the most packets have the longest tails, so they go first.
         cells = sorted(self._experiment.cells, key=_expected_losses, reverse=True)
         lanes = _LANES_WITH_LOSS if _expected_losses(cells[0]) else _LANES_WITHOUT_LOSS
@@ -93,12 +93,7 @@ class Bench:
         results.save_run()
         self._progress.say(f"runtime {self._runtime.name}, link {link}, results in {results.path}")
         try:
-            async with asyncio.TaskGroup() as group:
-                for cell in cells:
-                    await self._front.acquire()
-                    task = group.create_task(self._run_cell(cell))
-                    if self._options.serial:
-                        await asyncio.wait([task])
+            await self._measure_all(cells, meanwhile)
             results.run["complete"] = True
         finally:
             self._background.shutdown(cancel_futures=True)
@@ -124,15 +119,39 @@ class Bench:
         chains = (issue_chain(nodes[i % len(nodes)], row) for i, row in enumerate(signatures))
         self._credentials = dict(zip(signatures, await asyncio.gather(*chains), strict=True))
 
-    async def _run_cell(self, cell: Cell) -> None:
-        """Called with a place at the front already taken."""
-        loop = asyncio.get_running_loop()
-        for attempt in range(1, MOST_ATTEMPTS + 1):
-            observation = await self._measure(cell, slowdown=2 ** (attempt - 1))
-            result = await loop.run_in_executor(self._background, evaluate, observation, attempt)
-            if not result.faults or not result.faults[0].repeatable or attempt == MOST_ATTEMPTS:
-                break
-            fault = result.faults[0]
+    async def _measure_all(self, cells: list[Cell], meanwhile: Callable[[], object]) -> None:
+        """One cell at a time gets ready and starts its handshakes; any number wait for theirs."""
+        for cell in cells:
+            self._waiting.put_nowait((cell, 1))
+        async with asyncio.TaskGroup() as tails:
+            while turn := await self._waiting.get():
+                cell, attempt = turn
+                tail = tails.create_task(self._finish(await self._start(cell, attempt), attempt))
+                if self._options.serial:
+                    await asyncio.wait([tail])
+                elif self._waiting.empty():
+                    self._progress.status("waiting for the last retransmissions")
+                    self._background.submit(meanwhile)
+
+    async def _start(self, cell: Cell, attempt: int) -> Measurement:
+        self._progress.status(f"starting {cell}")
+        options, observation = self._options, self._results.observation(cell, self._experiment.n)
+        report = partial(self._progress.handshakes_finished, cell)
+        measurement = Measurement(await self._pool.take(), observation, options.save_keys, report)
+        credentials = self._credentials[cell.suite.signature]
+        if await measurement.prepare(credentials, self._forwarder, options.seed):
+            if options.serial:
+                await measurement.start_serially()
+            else:
+                await measurement.start_paced(self._pacer, slowdown=2 ** (attempt - 1))
+        return measurement
+
+    async def _finish(self, measurement: Measurement, attempt: int) -> None:
+        observation = await measurement.finish()
+        self._pool.give_back(measurement.lane)
+        cell, loop = observation.cell, asyncio.get_running_loop()
+        result = await loop.run_in_executor(self._background, evaluate, observation, attempt)
+        if result.faults and (fault := result.faults[0]).repeatable and attempt < MOST_ATTEMPTS:
             self._progress.say(f"{cell}: {fault.name} ({fault.detail}); repeating at half the pace")
             self._results.run["repeats"].append(
                 {
@@ -142,32 +161,13 @@ class Bench:
                     "detail": fault.detail,
                 }
             )
-            self._unstarted += 1
-            await self._front.acquire()
+            self._waiting.put_nowait((cell, attempt + 1))
+            return
         await loop.run_in_executor(self._background, self._save, observation, result)
         self._progress.cell_finished(cell, result.summary["verdict"])
-
-    async def _measure(self, cell: Cell, slowdown: float) -> Observation:
-        options, observation = self._options, self._results.observation(cell, self._experiment.n)
-        lane = await self._pool.take(self._pacer.turn)
-        report = partial(self._progress.handshakes_finished, cell)
-        measurement = Measurement(lane, observation, options.save_keys, report)
-        credentials = self._credentials[cell.suite.signature]
-        if await measurement.prepare(credentials, self._forwarder, options.seed):
-            async with self._pacer.turn:
-                self._progress.status(f"starting {cell}")
-                if options.serial:
-                    await measurement.start_serially()
-                else:
-                    await measurement.start_paced(self._pacer, slowdown)
-        self._front.release()
-        self._unstarted -= 1
-        if not self._unstarted:
-            self._progress.status("waiting for the last retransmissions")
-            self._background.submit(self._meanwhile)
-        await measurement.finish()
-        self._pool.give_back(lane)
-        return observation
+        self._unsaved -= 1
+        if not self._unsaved:
+            self._waiting.put_nowait(None)
 
     def _save(self, observation: Observation, result: CellResult) -> None:
         details = metadata.describe_cell(observation, self._options.save_keys)

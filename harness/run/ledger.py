@@ -27,6 +27,10 @@ class Ledger:
         self.dead_daemon: str | None = None
         self._to_release: list[str] = []
 
+    @property
+    def pending(self) -> int:
+        return len(self.starts) - self.finished
+
     async def update(self, wait_s: float = 0) -> None:
         """Take in new events, waiting up to `wait_s` for the initiator's next one.
 

@@ -32,7 +32,7 @@ class Measurement:
         self, lane: Lane, observation: Observation, save_keys: bool, report: Callable[[int], None]
     ) -> None:
         self.cpu_s_each = 0.0
-        self._lane = lane
+        self.lane = lane
         self._seen = observation
         self._configs = [PeerConfig(observation.cell, side, save_keys) for side in SIDES]
         self._ledger = Ledger(lane)
@@ -42,14 +42,13 @@ class Measurement:
 
     async def prepare(self, credentials: Credentials, forwarder: bool, seed: int) -> bool:
         """Start the daemons and probe the suite; False if it cannot work."""
-        lane, cell = self._lane, self._seen.cell
+        lane, cell = self.lane, self._seen.cell
         await lane.address(cell.settings.ipv6, forwarder)
-        daemons = await asyncio.gather(
-            *(
-                p.call("start", files=c.files(credentials))
-                for p, c in zip(lane.peers, self._configs, strict=True)
-            )
-        )
+        # One after the other, which leaves a core to the handshakes of earlier cells.
+        daemons = [
+            await peer.call("start", files=config.files(credentials))
+            for peer, config in zip(lane.peers, self._configs, strict=True)
+        ]
         self._seen.receive_buffer = min(daemon["receive_buffer"] for daemon in daemons)
         for title, plugin in daemons[0]["providers"].items():
             if (row := find(KEY_EXCHANGES, title)) in cell.suite.key_exchanges and row:
@@ -64,11 +63,11 @@ class Measurement:
         return True
 
     async def _usage(self) -> list[dict[str, int]]:
-        return [await peer.call("usage") for peer in self._lane.peers]
+        return [await peer.call("usage") for peer in self.lane.peers]
 
     async def _initiate(self, count: int, interval_s: float = 0) -> None:
         selector = self._configs[0].initiate_selector
-        await self._lane.initiator.call(
+        await self.lane.initiator.call(
             "initiate", selector=selector, count=count, interval_s=interval_s
         )
 
@@ -82,7 +81,7 @@ class Measurement:
         costs: list[float] = []
         while len(costs) < 2 or (len(costs) < _PROBES and sum(costs) < _PROBE_BUDGET_S):
             await ledger.restart()
-            await self._lane.impair(uplink, downlink, "probe")
+            await self.lane.impair(uplink, downlink, "probe")
             self._cpu_before = list(ledger.cpu_s)
             await self._initiate(1)
             if not await self._probe_succeeds():
@@ -118,40 +117,41 @@ class Measurement:
             count, cpu_before = min(remaining, math.ceil(_BATCH_S / interval_s)), sum(ledger.cpu_s)
             await self._initiate(count, interval_s)
             await self._update()
-            load = await self._lane.initiator.call("machine_load")
+            load = await self.lane.initiator.call("machine_load")
             pacer.observe(load["now_s"], load["busy_s"], sum(ledger.cpu_s) - cpu_before)
             remaining -= count
             span_s += count * interval_s
         self._seen.planned_span_s = span_s - interval_s
-        # The next cell's first start must keep the same distance.
+        # The next cell must keep the same distance from the last start.
         await asyncio.sleep(interval_s)
 
     async def start_serially(self) -> None:
-        for started in range(1, self._seen.planned + 1):
+        for _ in range(self._seen.planned):
             await self._initiate(1)
-            await self._wait_for(started)
-            if self._ledger.finished < started:
+            await self._wait_for_pending()
+            if self._ledger.pending or self._ledger.dead_daemon:
                 return
 
-    async def _wait_for(self, count: int) -> None:
+    async def _wait_for_pending(self) -> None:
         """However long it takes: the deadline lies past the time at which the daemon gives up."""
         cell, ledger = self._seen.cell, self._ledger
         exchanges = len(cell.suite.key_exchanges) + 2
         deadline = (
             time.monotonic() + exchanges * cell.settings.send_times_ms()[-1] / 1000 + _GRACE_S
         )
-        while ledger.finished < count and not ledger.dead_daemon and time.monotonic() < deadline:
+        await self._update()
+        while ledger.pending and not ledger.dead_daemon and time.monotonic() < deadline:
             await self._update(_POLL_S)
-            if count - ledger.finished > 10:
+            if ledger.pending > 10:
                 await asyncio.sleep(_POLL_S / 2)
 
-    async def finish(self) -> None:
+    async def finish(self) -> Observation:
         """Wait for the stragglers, collect the evidence and stop the daemons."""
-        seen, ledger, lane = self._seen, self._ledger, self._lane
+        seen, ledger, lane = self._seen, self._ledger, self.lane
         if seen.probe_failed:
             seen.planned = 1
         else:
-            await self._wait_for(seen.planned)
+            await self._wait_for_pending()
             # A packet still on the link would count as lost; a repeated request brings an answer.
             links = (seen.cell.profile.uplink, seen.cell.profile.downlink)
             await asyncio.sleep(sum(link.delay_ms + link.jitter_ms for link in links) / 1000 + 0.02)
@@ -169,3 +169,4 @@ class Measurement:
             lane.link.download("passages", seen.passages),
             *(peer.call("stop_daemon") for peer in lane.peers),
         )
+        return seen

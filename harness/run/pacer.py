@@ -1,7 +1,6 @@
 """Spaces the starts so that the CPU serves each handshake without a queue."""
 
-import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 UTILISATION = 0.6
 # Beyond this, one daemon's single receiver thread and the forwarder would be the queue.
@@ -16,8 +15,6 @@ _LONGEST_GAP_S = 2
 @dataclass
 class Pacer:
     cores: int
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held by the one cell that is starting handshakes, or by other heavy work."""
     _other_load: float = 0
     _last: tuple[float, float] | None = None
 

@@ -21,12 +21,9 @@ class LanePool:
             self.lanes.append(task.result())
             self._free.put_nowait(task.result())
 
-    async def take(self, quiet: asyncio.Lock) -> Lane:
-        """A free lane. Starting another is heavy work, which is only done while holding `quiet`."""
+    async def take(self) -> Lane:
         if self._free.empty() and len(self.lanes) < MOST_LANES:
-            async with quiet:
-                if self._free.empty() and len(self.lanes) < MOST_LANES:
-                    await self.grow(1)
+            await self.grow(1)
         return await self._free.get()
 
     def give_back(self, lane: Lane) -> None:

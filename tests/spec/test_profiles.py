@@ -1,0 +1,126 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pqike.analysis.spec.netem import parse_netem
+from pqike.analysis.spec.profile import Direction, load_profile
+from pqike.errors import InputError
+
+LEO = Direction(delay_ms=50, loss_pct=2)
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    path = tmp_path_factory.mktemp("profiles") / "my-link.yaml"
+
+    def load_text(content):
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_profile(str(path))
+
+    return load_text
+
+
+@pytest.mark.parametrize(
+    ("family", "delay"), [("ground", 0), ("leo", 50), ("meo", 100), ("geo", 300)]
+)
+@pytest.mark.parametrize("loss", [0, 1, 2, 5])
+def test_shipped_families(family, delay, loss):
+    profile = load_profile(f"{family}-{loss}pct")
+    assert profile.uplink == profile.downlink == Direction(delay_ms=delay, loss_pct=loss)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "delay: 50 ms\nloss: 2 %",
+        "delay: 0.05s\nloss: 2,0%\n",
+        "\ufeffDelay: '50MS'\r\nLoss: 2%  # measured\r\n",
+        "delay: 50000us\nloss: 2%\njitter: 0",
+        "delay: 50\u00a0ms\nloss: 2%",
+        "delay: 50ms\nloss: 2%\n".encode("utf-16"),
+    ],
+)
+def test_files_as_people_type_them(load, content):
+    assert load(content).uplink == load(content).downlink == LEO
+
+
+def test_a_direction_overrides_only_what_it_names(load):
+    profile = load("delay: 50ms\nloss: 2%\nuplink:\n  loss: 0%\ndownlink:\n  delay: 70ms")
+    assert profile.uplink == Direction(delay_ms=50)
+    assert profile.downlink == Direction(delay_ms=70, loss_pct=2)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("loss: 120%", "my-link.yaml: loss is 120%, but it must be between 0% and 100%"),
+        ("delay: 50", "delay is 50, but it needs a unit, such as 50ms"),
+        ("delay: -5ms", "between 0ms and"),
+        ("loss: 0.02", "ambiguous; write 2% or 0.02%"),
+        ("delay: 1,200ms", "ambiguous; write 1200ms or 1.200ms"),
+        ("dealy: 50ms", "unknown key 'dealy'; the nearest valid one is 'delay'"),
+        ("uplink:\n  los: 1%", "'los'.*'loss'"),
+        ("uplink:\n  loss: 101%", "uplink.loss is 101%"),
+        ("loss: 1%\nloss: 2%", "line 2: loss is given twice"),
+        ("loss: 1%\nLoss: 2%", "loss is given twice"),
+        ("delay: 5ms\njitter: 9ms", "jitter is 9ms, but it must be at most the delay"),
+        ("delay:50ms", "space after the colon"),
+        ("loss:", "loss is empty"),
+        ("loss: [1%, 2%]", "loss is a list"),
+        ("loss: 1%\n\tdelay: 5ms", "line 2 is not valid YAML"),
+        ("# nothing", "it is empty"),
+        (b"description: caf\xe9", "save it as UTF-8"),
+        ("[" * 5000, "nested too deeply|not valid YAML"),
+        ("#" * 300_000, "larger than the limit"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_bad_files_name_the_cause(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["delay 50ms loss 2%", "loss random 2% latency 50msec", "netem delay 50 ms 0ms loss 2 %"],
+)
+def test_netem_arguments(arguments):
+    assert parse_netem(arguments).uplink == parse_netem(arguments).downlink == LEO
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("delay 50", "needs a unit"),
+        ("dealy 50ms", "'dealy'.*'delay'"),
+        ("delay", "no value"),
+        ("loss 2% 25%", "correlation"),
+        ("delay 5ms 1ms distribution normal", "distribution is not supported"),
+        ("loss 1% loss 2%", "twice"),
+        ("", "empty"),
+    ],
+)
+def test_bad_netem_arguments(arguments, message):
+    with pytest.raises(InputError, match=message):
+        parse_netem(arguments)
+
+
+@given(st.decimals(0, 1000, places=3), st.decimals(0, 100, places=2))
+def test_a_file_and_netem_arguments_agree(load, delay, loss):
+    expected = Direction(delay_ms=float(delay), loss_pct=float(loss))
+    assert load(f"delay: {delay}ms\nloss: {loss}%").uplink == expected
+    assert parse_netem(f"delay {delay / 1000:f}s loss {loss}%").downlink == expected
+
+
+_PIECES = r"(delay|loss|jitter|uplink|: |\n| |  |[0-9.,]|ms|%|[-&*!\[\]{}?'])"
+
+
+@given(st.binary(max_size=60) | st.from_regex(_PIECES + "{0,20}", fullmatch=True))
+def test_any_input_is_a_sound_profile_or_a_clear_error(load, content):
+    for parse in (load, lambda text: parse_netem(str(text))):
+        with contextlib.suppress(InputError):
+            link = parse(content).uplink
+            assert 0 <= link.loss_pct <= 100
+            assert 0 <= link.jitter_ms <= link.delay_ms
