@@ -26,9 +26,9 @@ def mean_p_value(model: Distribution, mean_ms: float, n: int, slack_ms: float) -
     if abs(mean_ms - model.mean_ms) <= slack_ms:
         return 1.0
     offsets = side * (model.times_ms - mean_ms) + slack_ms
-    tilts = np.geomspace(1e-8, 1e2, 400)
+    tilts = np.geomspace(1e-8, 1e2, 200)[:, None]
     log_shares = np.log(model.shares / model.shares.sum())
-    exponent = min(float(special.logsumexp(log_shares + tilt * offsets)) for tilt in tilts)
+    exponent = np.min(special.logsumexp(log_shares + tilts * offsets, axis=1))
     return float(np.exp(min(0, np.log(2) + n * exponent)))
 
 

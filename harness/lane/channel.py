@@ -11,7 +11,8 @@ from typing import IO, Any, Self
 from pqike.errors import PqikeError
 
 _MAX_REPLY_BYTES = 1 << 26
-_PIECE_BYTES = 1 << 22
+_PIECE_BYTES = 1 << 17
+_PIECE_PAUSE_S = 0.004
 _REPLY_TIMEOUT_S = 600
 _EXIT_TIMEOUT_S = 15
 
@@ -74,6 +75,8 @@ class Channel:
                 "read", name=name, offset=stream.tell(), size=_PIECE_BYTES
             ):
                 stream.write(piece)
+                # At full speed, Docker's relaying would take a core from the running cells.
+                await asyncio.sleep(_PIECE_PAUSE_S)
 
     async def close(self) -> None:
         self._requests.close()

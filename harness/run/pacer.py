@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-UTILISATION = 0.6
+UTILISATION = 0.5
 # Beyond this, one daemon's single receiver thread and the forwarder would be the queue.
 _MOST_CORES = 4
 _LEAST_SHARE = 0.1

@@ -16,6 +16,16 @@ from pqike.harness.run.ledger import Ledger
 from tests.support import experiment
 
 
+@pytest.fixture(scope="package", autouse=True)
+def sanitizer_options():
+    with pytest.MonkeyPatch.context() as patch:
+        # ASan does not know strongSwan's own printf specifiers.
+        patch.setenv("ASAN_OPTIONS", "check_printf=0")
+        suppressions = Path(__file__).with_name("leaks.supp")
+        patch.setenv("LSAN_OPTIONS", f"suppressions={suppressions}:print_suppressions=0")
+        yield
+
+
 @pytest.fixture(scope="session")
 def sanitized():
     """The ASan and UBSan build, with the tamper plugin added."""

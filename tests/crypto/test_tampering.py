@@ -16,7 +16,8 @@ def tampering(sender, mode):
     def edit(role, files):
         if role == sender:
             conf = files["strongswan.conf"].replace("sa-trace!", "sa-trace! tamper!")
-            files["strongswan.conf"] = f"{conf}\ncharon.plugins.tamper.mode = {mode}\n"
+            section = f"plugins {{\n tamper {{\n mode = {mode}\n }}"
+            files["strongswan.conf"] = conf.replace("plugins {", section)
 
     return edit
 
@@ -79,8 +80,9 @@ def mutate_keys(sanitized, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", [name for name, row in SIGNATURES.items() if row.liboqs])
-def test_the_parsers_survive_mutated_keys(mutate_keys, name):
-    env = {"STRONGSWAN_CONF": os.devnull}
+def test_the_parsers_survive_mutated_keys(mutate_keys, name, tmp_path):
+    (tmp_path / "conf").touch()
+    env = {**os.environ, "STRONGSWAN_CONF": tmp_path / "conf"}
     done = subprocess.run([mutate_keys, name], capture_output=True, text=True, env=env)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -15,7 +15,7 @@ from pqike.harness.build import debian
 from pqike.harness.build.cache import cache_folder, locked, run_logged
 from pqike.harness.build.packages import require_packages
 
-_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "veth", "sch_netem")
+_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "veth", "xfrm_user", "sch_netem")
 
 
 def _unpack_packages(folder):
@@ -76,7 +76,12 @@ def run_under_netem_kernel(commands, folder):
     (root / "init").chmod(0o755)
     pack = "find . | cpio --quiet -o -H newc >../initramfs"
     subprocess.run(pack, shell=True, cwd=root, check=True)
-    variables = {"PQIKE_CACHE": "/run/tmp/cache", "TMPDIR": "/run/tmp", "HOME": "/run/tmp"}
+    variables = {
+        "PQIKE_CACHE": "/run/tmp/cache",
+        "TMPDIR": "/run/tmp",
+        "HOME": "/run/tmp",
+        "TERM": "dumb",
+    }
     lines = [
         [
             "export",
