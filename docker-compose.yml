@@ -2,6 +2,7 @@
 #
 # The nodes get no Docker network. The link joins them with veth pairs of its own, so there is
 # no route to the outside, no bridge on the host, and nothing between the peers but the link.
+# images/compose/ has the additions for IPv6 and for a CHILD_SA.
 
 x-node: &node
   image: ${PQIKE_IMAGE:?pqike sets this to the image that it built}
@@ -23,10 +24,6 @@ x-peer: &peer
   # The link addresses a peer's network namespace by process ID.
   pid: service:link
   cap_add: [NET_ADMIN, NET_BIND_SERVICE]
-  # For kernel-libipsec, in cells with a CHILD_SA.
-  devices: [/dev/net/tun]
-  sysctls:
-    net.ipv6.conf.default.disable_ipv6: 0
 
 services:
   initiator: *peer
@@ -37,7 +34,5 @@ services:
     cap_add: [NET_ADMIN, NET_BIND_SERVICE, NET_RAW]
     sysctls:
       net.ipv4.ip_forward: 1
-      net.ipv6.conf.all.forwarding: 1
-      net.ipv6.conf.default.disable_ipv6: 0
 
   responder: *peer

@@ -1,8 +1,11 @@
-# A root and one leaf for each side, all of the suite's signature scheme.
+# The names in the chains that the bench issues. The setting `chain` gives the schemes.
 # Names and serial lengths are fixed so that message sizes can be predicted.
 root:
   subject: C=XX, O=pqike, CN=pqike Root CA
   serial: "0100000000000001"
+intermediate:
+  subject: C=XX, O=pqike, CN=pqike Intermediate CA {level}
+  serial: "010000000000001{level}"
 initiator:
   subject: C=XX, O=pqike, CN=initiator.pqike.test
   san: initiator.pqike.test

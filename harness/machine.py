@@ -59,7 +59,7 @@ def _resources() -> list[Finding]:
     tun = Path("/dev/net/tun").exists()
     return [
         Finding("sources fetched", not absent, _LATER if absent else str(cache)),
-        Finding("TUN device", tun, "needed under Docker, and for child_sa=yes"),
+        Finding("TUN device", tun, "needed for child_sa=yes"),
         Finding("idle CPU", load < cores / 2, f"load {load:.1f} on {cores} cores"),
     ]
 

@@ -4,7 +4,7 @@
 #   build.sh PREFIX VARIANT STAGE...
 #
 # Run it in a build context: a copy of this folder with sources/ and generated/ added.
-# VARIANT is "release", "sanitize" (ASan everywhere, UBSan in our own code) or "stock"
+# VARIANT is "release", "sanitize" (ASan in strongSwan, and UBSan too in our code) or "stock"
 # (unpatched strongSwan with its ml plugin). Stages let Docker cache each step.
 set -eu
 
@@ -35,8 +35,8 @@ liboqs() {
     # The crate holds the library one folder down.
     if [ -d liboqs ]; then cd liboqs; fi
     cmake -S . -B build -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib \
-        -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS="$cflags" -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
-        -DOQS_BUILD_ONLY_LIB=ON -DOQS_DIST_BUILD=ON \
+        -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
+        -DOQS_BUILD_ONLY_LIB=ON -DOQS_DIST_BUILD=ON -DOQS_ENABLE_KEM_HQC=ON \
         -DOQS_MINIMAL_BUILD="$(cat "$context/generated/liboqs-algorithms")"
     cmake --build build --parallel "$jobs" --target oqs
     cmake --install build
@@ -83,6 +83,9 @@ plugins() {
     if [ "$variant" != stock ]; then
         "$prefix/bin/strongswan-cc" -shared -Igenerated plugins/oqs/*.c -o "$installed-oqs.so" \
             -loqs -lcrypto
+        for plugin in ascon toolbox; do
+            "$prefix/bin/strongswan-cc" -shared plugins/$plugin/*.c -o "$installed-$plugin.so"
+        done
     fi
 }
 

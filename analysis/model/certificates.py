@@ -1,30 +1,38 @@
 """The size of a certificate as strongSwan's `pki` issues it (RFC 5280, section 4.1)."""
 
+from functools import cache
+
 from pqike.analysis.spec.catalogue import Signature
-from pqike.analysis.spec.chain import Member
+from pqike.analysis.spec.chain import ChainShape, Member, PeerShape, members
 from pqike.analysis.spec.der import algorithm_identifier
 from pqike.analysis.spec.der import encoded_size as der
+from pqike.analysis.spec.settings import Settings
 
 _VERSION = 5
 _VALIDITY = 32
 _OID_OF_ATTRIBUTE = 5
 _AUTHORITY_KEY_IDENTIFIER = 33
+_CA_EXTENSIONS = 17 + 16 + 31  # basicConstraints, keyUsage and subjectKeyIdentifier
 _NULL_PARAMETERS = 2
+_PSS_PARAMETERS = 54
+_RSA_PUBLIC_KEY_IDENTIFIER = 15
 _EC_PUBLIC_KEY_IDENTIFIER = {256: 21, 384: 18, 521: 18}
 
 
 def identifier_bytes(signature: Signature) -> int:
     """The AlgorithmIdentifier of a signature, in a certificate or an AUTH payload."""
-    return len(algorithm_identifier(signature.oid)) + _NULL_PARAMETERS * (
-        signature.pki_type == "rsa"
+    parameters = (
+        _PSS_PARAMETERS if signature.pss else _NULL_PARAMETERS * (signature.pki_type == "rsa")
     )
+    return len(algorithm_identifier(signature.oid)) + parameters
 
 
 def _public_key_info_bytes(signature: Signature) -> int:
-    ecdsa = signature.pki_type == "ecdsa"
-    identifier = (
-        _EC_PUBLIC_KEY_IDENTIFIER[signature.pki_bits] if ecdsa else identifier_bytes(signature)
-    )
+    identifier = identifier_bytes(signature)
+    if signature.pki_type == "ecdsa":
+        identifier = _EC_PUBLIC_KEY_IDENTIFIER[signature.pki_bits]
+    elif signature.pki_type == "rsa":
+        identifier = _RSA_PUBLIC_KEY_IDENTIFIER
     return der(identifier + der(1 + signature.public_key_bytes))
 
 
@@ -33,16 +41,36 @@ def _name_bytes(subject: str) -> int:
     return der(sum(der(der(_OID_OF_ATTRIBUTE + der(len(value)))) for value in values))
 
 
-def leaf_bytes(leaf: Member, issuer: Member, signature: Signature) -> int:
-    alternative_name = der(_OID_OF_ATTRIBUTE + der(der(der(len(leaf.san)))))
+def certificate_bytes(member: Member) -> int:
+    """For a leaf or an intermediate; a root is never sent."""
+    assert member.issuer
+    signer = member.issuer.signature
+    alternative_name = der(_OID_OF_ATTRIBUTE + der(der(der(len(member.san)))))
+    extensions = _AUTHORITY_KEY_IDENTIFIER + (_CA_EXTENSIONS if member.is_ca else alternative_name)
     to_be_signed = der(
         _VERSION
-        + der(len(leaf.serial) // 2)
-        + identifier_bytes(signature)
-        + _name_bytes(issuer.subject)
+        + der(len(member.serial) // 2)
+        + identifier_bytes(signer)
+        + _name_bytes(member.issuer.subject)
         + _VALIDITY
-        + _name_bytes(leaf.subject)
-        + _public_key_info_bytes(signature)
-        + der(der(_AUTHORITY_KEY_IDENTIFIER + alternative_name))
+        + _name_bytes(member.subject)
+        + _public_key_info_bytes(member.signature)
+        + der(der(extensions))
     )
-    return der(to_be_signed + identifier_bytes(signature) + der(1 + signature.signature_bytes))
+    return der(to_be_signed + identifier_bytes(signer) + der(1 + signer.signature_bytes))
+
+
+@cache
+def _issued_shape(signature: Signature, chain: str) -> ChainShape:
+    _root, *intermediates, initiator, responder = members(signature, chain)
+
+    def shape(leaf: Member) -> PeerShape:
+        sent = [leaf, *reversed(intermediates)] if signature.has_keys else []
+        sizes = tuple(map(certificate_bytes, sent))
+        return PeerShape(identity=leaf.san, identity_bytes=len(leaf.san), certificate_bytes=sizes)
+
+    return ChainShape(initiator=shape(initiator), responder=shape(responder))
+
+
+def chain_shape(signature: Signature, settings: Settings) -> ChainShape:
+    return settings.certs or _issued_shape(signature, settings.chain)

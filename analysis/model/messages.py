@@ -131,3 +131,16 @@ def sufficient_max_packet(suite: Suite, settings: Settings) -> int:
 
 def effective_max_packet(suite: Suite, settings: Settings) -> int:
     return settings.max_packet or sufficient_max_packet(suite, settings)
+
+
+def _all_messages(suite: Suite, settings: Settings) -> list[Message]:
+    return [m for step in exchanges(suite, settings) for m in (step.request, step.response)]
+
+
+def most_fragments(suite: Suite, settings: Settings) -> int:
+    return max(message.fragments for message in _all_messages(suite, settings))
+
+
+def longest_burst(suite: Suite, settings: Settings) -> int:
+    """The most IP packets that a peer sends back to back."""
+    return max(sum(message.ip_packets) for message in _all_messages(suite, settings))

@@ -1,13 +1,26 @@
 """Everything that the model says about one cell."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pqike.analysis.model import messages
+from pqike.analysis.model.certificates import chain_shape
 from pqike.analysis.model.distribution import CERTAIN_FAILURE, Distribution
+from pqike.analysis.model.payloads import CERTIFICATE_HEADER, MOST_PAYLOAD_BYTES
 from pqike.analysis.model.timing import Shape, setup_time
+from pqike.analysis.spec.catalogue import SIGNATURES, Algorithm
 from pqike.analysis.spec.cell import Cell
-from pqike.analysis.spec.settings import STOCK_FRAGMENT_SIZE, STOCK_MAX_PACKET, Settings
+from pqike.analysis.spec.chain import SAME
+from pqike.analysis.spec.settings import (
+    STOCK_FRAGMENT_SIZE,
+    STOCK_MAX_FRAGMENTS,
+    STOCK_MAX_PACKET,
+    Settings,
+)
 from pqike.analysis.spec.suite import Suite
+
+_MOST_DATAGRAM_BYTES = 65_507
 
 
 @dataclass(frozen=True)
@@ -29,15 +42,52 @@ def over_max_packet(suite: Suite, settings: Settings, max_packet: int) -> str | 
     )
 
 
+def unsupported(suite: Suite, settings: Settings) -> str | None:
+    """Why the combination cannot exist at all, if it cannot."""
+    first, shape = suite.key_exchanges[0], chain_shape(suite.signature, settings)
+    if first.initiator_bytes > _MOST_DATAGRAM_BYTES:
+        return (
+            f"IKE_SA_INIT is one UDP datagram, and {first.name}'s key of {first.initiator_bytes:,} "
+            f"bytes exceeds it; put another key exchange first, as in x25519+{first.name}"
+        )
+    largest = max((0, *shape.initiator.certificate_bytes, *shape.responder.certificate_bytes))
+    if largest + CERTIFICATE_HEADER > MOST_PAYLOAD_BYTES:
+        return f"a certificate of {largest:,} bytes exceeds IKEv2's payload of 64 KB"
+    if not suite.signature.has_keys and (settings.chain, settings.credentials) != (
+        SAME,
+        "certificate",
+    ):
+        return "a pre-shared key has no certificates, so chain and credentials do not apply"
+    if settings.certs and settings.chain != SAME:
+        return "--certs gives the chain, so the setting chain does not apply"
+    return None
+
+
+def _ip_fragmented(exchanges: list[messages.Exchange]) -> str:
+    names = (e.name for e in exchanges if max(*e.request.ip_packets, *e.response.ip_packets) > 1)
+    return " and ".join(dict.fromkeys(names))
+
+
+def _link_obstacle(cell: Cell, exchanges: list[messages.Exchange]) -> str:
+    links = (cell.profile.uplink, cell.profile.downlink)
+    if any(link.drop_ip_fragments for link in links) and (names := _ip_fragmented(exchanges)):
+        return f"{names} needs IP fragments, which this link drops"
+    return "on this link no exchange can finish before the timers give up"
+
+
 def predict(cell: Cell) -> Prediction:
     suite, settings = cell.suite, cell.settings
     exchanges = messages.exchanges(suite, settings)
+    if reason := unsupported(suite, settings):
+        return Prediction(exchanges, CERTAIN_FAILURE, "exact", f"unsupported: {reason}")
     if obstacle := over_max_packet(suite, settings, messages.effective_max_packet(suite, settings)):
         return Prediction(exchanges, CERTAIN_FAILURE, "exact", obstacle)
     shapes = [Shape(step.request.ip_packets, step.response.ip_packets) for step in exchanges]
     jitter = cell.profile.uplink.jitter_ms or cell.profile.downlink.jitter_ms
     method = "jitter taken at its mean effect" if jitter else "exact"
-    return Prediction(exchanges, setup_time(shapes, cell.profile, settings), method, None)
+    time = setup_time(shapes, cell.profile, settings)
+    obstacle = None if len(time.shares) else _link_obstacle(cell, exchanges)
+    return Prediction(exchanges, time, method, obstacle)
 
 
 def stock_exchanges(suite: Suite, settings: Settings) -> list[messages.Exchange]:
@@ -48,11 +98,42 @@ def stock_exchanges(suite: Suite, settings: Settings) -> list[messages.Exchange]
 
 def gateway_needs(suite: Suite, settings: Settings) -> list[str]:
     """What a real gateway must change from strongSwan's defaults to run the suite."""
+    if unsupported(suite, settings):
+        return []
     needs = [over_max_packet(suite, settings, STOCK_MAX_PACKET)]
-    for exchange in suite.key_exchanges:
-        if exchange.private:
-            needs.append(f"{exchange.name} has a private ID; set charon.accept_private_algs to yes")
-    sa_init = messages.exchanges(suite, settings)[0]
-    if max(*sa_init.request.ip_packets, *sa_init.response.ip_packets) > 1:
-        needs.append("IKE_SA_INIT exceeds the MTU, so the path must let IP fragments through")
+    for row in (*suite.key_exchanges, settings.cipher_row):
+        if row.private:
+            needs.append(f"{row.name} has a private ID; set charon.accept_private_algs to yes")
+    if (fragments := messages.most_fragments(suite, settings)) > STOCK_MAX_FRAGMENTS:
+        needs.append(
+            f"a message has {fragments} fragments, and stock strongSwan takes {STOCK_MAX_FRAGMENTS}"
+        )
+    if messages.largest_message(suite, settings)[0] > MOST_PAYLOAD_BYTES:
+        needs.append("a message exceeds 64 KB, which stock strongSwan cannot send")
+    if suite.signature.pss:
+        needs.append("set charon.rsa_pss to yes")
+    if names := _ip_fragmented(messages.exchanges(suite, settings)):
+        needs.append(f"{names} exceeds the MTU, so the path must let IP fragments through")
     return [need for need in needs if need]
+
+
+def _caveats(suite: Suite, settings: Settings) -> Iterator[tuple[str, str]]:
+    schemes = [SIGNATURES[name] for name in settings.chain.split("+") if name != SAME]
+    algorithms: list[Algorithm] = [*suite.key_exchanges, suite.signature, *schemes]
+    for row in (*algorithms, settings.cipher_row):
+        if not row.stock:
+            yield row.name, "not in stock strongSwan 6.1.0"
+    for row in algorithms:
+        if row.standing == "superseded":
+            yield row.name, "superseded"
+        if row.flaw:
+            yield row.name, row.flaw
+
+
+def caveat_lines(cells: Iterable[tuple[Suite, Settings]]) -> list[str]:
+    """What keeps algorithms from being deployed as measured; those that share it share a line."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for suite, settings in cells:
+        for name, caveat in _caveats(suite, settings):
+            names[caveat][name] = None
+    return [f"{', '.join(group)}: {caveat}" for caveat, group in names.items()]

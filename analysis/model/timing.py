@@ -26,6 +26,8 @@ from pqike.analysis.spec.settings import Settings
 Floats = NDArray[np.float64]
 
 _NEGLIGIBLE = 1e-24
+MOST_TIMES = 3000
+_POOL_WIDTH = 0.005
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,14 @@ def _sa_init_outcomes(
 
 def _merge(times: Floats, shares: Floats) -> tuple[Floats, Floats]:
     kept = shares > _NEGLIGIBLE
-    distinct, positions = np.unique(times[kept], return_inverse=True)
-    return distinct, np.bincount(positions, shares[kept], len(distinct)).astype(np.float64)
+    times, shares = times[kept], shares[kept]
+    distinct, positions = np.unique(times, return_inverse=True)
+    if len(distinct) <= MOST_TIMES:
+        return distinct, np.bincount(positions, shares, len(distinct)).astype(np.float64)
+    # Neighbouring times are pooled at their mean, which keeps the mean exact.
+    _, pools = np.unique((np.log1p(times) / _POOL_WIDTH).astype(int), return_inverse=True)
+    pooled = np.bincount(pools, shares).astype(np.float64)
+    return np.bincount(pools, shares * times) / pooled, pooled
 
 
 def setup_time(shapes: Sequence[Shape], profile: Profile, settings: Settings) -> Distribution:

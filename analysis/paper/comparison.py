@@ -86,6 +86,7 @@ def table_two(results: Results) -> Iterator[Row]:
                 "loss as printed": f"{2 * loss:g}%",
                 "published": f"{ratio:.2f}",
                 "measured": _ratio(cell, baseline),
+                "failed": f"{cell['failed']} and {baseline['failed']}",
                 "predicted": f"{predicted:.2f}" if predicted else "-",
             }
 

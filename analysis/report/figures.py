@@ -27,7 +27,7 @@ def fragments_figure(cells: Sequence[Row], fragments: Mapping[str, list[Row]]) -
             "suite": cell["suite"],
             "exchange": exchange["exchange"],
             "message": side,
-            "fragments": exchange[f"{side}_fragments"] or 0,
+            "fragments": exchange[f"{side}_fragments"],
         }
         for cell in cells
         for exchange in fragments[cell["cell_id"]]
@@ -87,7 +87,7 @@ def distribution_figure(group: Group, times: Mapping[str, Sequence[float]]) -> F
     labels = [
         cell["suite"]
         + (f" ({cell['failed']} failed)" if cell["failed"] else "")
-        + ("" if is_valid(cell) else " NOT VALID")
+        + ("" if is_valid(cell) else f" ({cell['verdict']})")
         for cell in group.cells
     ]
     axes.set_yticks(range(len(labels)), labels)

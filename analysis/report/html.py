@@ -29,7 +29,7 @@ def write_page(results: Results, name: str, /, **content: object) -> Path:
     page = _TEMPLATES.get_template(f"{name}.j2").render(
         run=results.run,
         run_line=tables.run_line(results),
-        invalid=sum(not tables.is_valid(cell) for cell in results.cells),
+        invalid=sum(map(tables.is_faulty, results.cells)),
         cells=len(results.cells),
         **content,
     )

@@ -19,6 +19,7 @@ def _timing_sections(results: Results) -> list[Row]:
             "profile": group.profile,
             "fastest": tables.fastest(group) if len(group.cells) > 1 else [],
             "rows": [tables.summary_row(c, results.fragments[c["cell_id"]]) for c in group.cells],
+            "costs": [tables.cost_row(cell) for cell in group.cells if cell["established"]],
             "figure": any(cell["established"] for cell in group.cells)
             and embed_figure(
                 figures.distribution_figure(group, times), results, f"setup-time-{number}"

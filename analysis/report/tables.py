@@ -6,11 +6,11 @@ from dataclasses import dataclass, fields
 
 from pqike.analysis.model.distribution import QUANTILES
 from pqike.analysis.model.messages import exchanges
-from pqike.analysis.model.prediction import stock_exchanges
+from pqike.analysis.model.prediction import caveat_lines, stock_exchanges
 from pqike.analysis.report import text
 from pqike.analysis.results.folder import Results, Row
 from pqike.analysis.results.model_check import AGREES
-from pqike.analysis.results.verdict import VALID
+from pqike.analysis.results.verdict import UNSUPPORTED, VALID
 from pqike.analysis.spec.profile import Direction, Profile
 from pqike.analysis.spec.settings import Settings
 from pqike.analysis.spec.suite import parse_suite
@@ -49,6 +49,11 @@ def is_valid(cell: Row) -> bool:
     return bool(cell["verdict"] == VALID)
 
 
+def is_faulty(cell: Row) -> bool:
+    """An unsupported cell has no figures that could be wrong."""
+    return cell["verdict"] not in (VALID, UNSUPPORTED)
+
+
 def profile_of(cell: Row) -> Profile:
     uplink, downlink = (
         Direction(**{f.name: cell.get(f"{way}_{f.name}", f.default) for f in fields(Direction)})
@@ -81,6 +86,17 @@ def summary_row(cell: Row, fragments: list[Row]) -> Row:
     }
 
 
+def cost_row(cell: Row) -> Row:
+    """Where the mean set-up time goes, and what the daemons need."""
+    parts = ("network", "waiting", "initiator", "responder")
+    return {
+        "suite": cell["suite"],
+        **{f"{part} ms": text.milliseconds(cell[f"mean_{part}_ms"]) for part in parts},
+        **{f"{role} CPU ms": text.milliseconds(cell[f"{role}_cpu_ms"]) for role in parts[2:]},
+        **{f"{role} MiB": round(cell[f"{role}_peak_memory_kib"] / 1024) for role in parts[2:]},
+    }
+
+
 def size_rows(cell: Row, fragments: list[Row]) -> Iterator[Row]:
     """Measured sizes beside what only the model knows: headroom, and a stock deployment."""
     suite, settings = parse_suite(cell["suite"]), settings_of(cell)
@@ -98,11 +114,14 @@ def size_rows(cell: Row, fragments: list[Row]) -> Iterator[Row]:
 
 
 def fastest(group: Group) -> list[Row]:
-    """The valid cell with the lowest mean, and those whose interval overlaps with its own."""
-    ranked = sorted(
-        (cell for cell in group.cells if is_valid(cell) and cell["mean_high_ms"] is not None),
-        key=lambda cell: cell["mean_ms"],
-    )
+    """The cell with the lowest mean, and those whose interval overlaps with its own.
+
+    A mean leaves failures out, so only the valid cells that fail no more than others compete.
+    """
+    valid = [cell for cell in group.cells if is_valid(cell)]
+    fewest = min((cell["failure_share_high"] for cell in valid), default=1)
+    sound = (c for c in valid if c["failure_share_low"] <= fewest and c["mean_high_ms"] is not None)
+    ranked = sorted(sound, key=lambda cell: cell["mean_ms"])
     return [cell for cell in ranked if cell["mean_low_ms"] <= ranked[0]["mean_high_ms"]]
 
 
@@ -110,7 +129,9 @@ def remarks(results: Results) -> list[str]:
     found = []
     for cell in results.cells:
         label = f"{cell['suite']} on {cell['profile']} {cell['settings']}".rstrip()
-        if not is_valid(cell):
+        if cell["verdict"] == UNSUPPORTED:
+            found.append(f"{label} is unsupported: {cell['verdict_detail']}")
+        if is_faulty(cell):
             found.append(f"{label} is NOT VALID ({cell['verdict']}): {cell['verdict_detail']}")
         if cell["attempts"] > 1:
             found.append(f"{label} took {cell['attempts']} attempts; run.json has the faults")
@@ -120,6 +141,7 @@ def remarks(results: Results) -> list[str]:
             found.append(f"{label}: the model {cell['model_check']}")
         if cell["gateway_needs"]:
             found.append(f"{cell['suite']}, on a real gateway: {cell['gateway_needs']}")
+    found += caveat_lines((parse_suite(c["suite"]), settings_of(c)) for c in results.cells)
     if not results.run["complete"]:
         found.append(f"The run did not finish; {len(results.cells)} of its cells did.")
     return list(dict.fromkeys(found))

@@ -1,6 +1,6 @@
 """Why a handshake failed, from the daemons and the packets together, and what to do about it."""
 
-from pqike.analysis.model.messages import effective_max_packet
+from pqike.analysis.model.messages import effective_max_packet, exchanges
 from pqike.analysis.model.prediction import over_max_packet
 from pqike.analysis.results.observation import Observation, Start
 from pqike.analysis.results.passages import DOWNLINK, UPLINK, Passages
@@ -41,7 +41,24 @@ def ip_fragments_blocked(observation: Observation, passages: Passages) -> bool:
     return False
 
 
-def outcome(start: Start, daemon_died: bool, fragments_blocked: bool) -> str:
+def sa_init_over_max_packet(cell: Cell) -> bool:
+    """The daemon's socket drops such a datagram before any SA could report it."""
+    sa_init = exchanges(cell.suite, cell.settings)[0]
+    largest = max(sa_init.request.needs_max_packet, sa_init.response.needs_max_packet)
+    return largest > effective_max_packet(cell.suite, cell.settings)
+
+
+def _asked_after_half_open_timeout(start: Start, last_request_ms: float) -> bool:
+    """The timer is only to blame if a request still arrived once it had dropped the SA."""
+    if not start.responder or start.responder.alert != "half-open-timeout":
+        return False
+    dropped_ns = start.responder_started_ns + start.responder.elapsed_ns - start.started_ns
+    return last_request_ms > dropped_ns / 1e6
+
+
+def outcome(
+    start: Start, daemon_died: bool, fragments_blocked: bool = False, last_request_ms: float = 0
+) -> str:
     ending = start.initiator
     if ending and ending.established:
         return ESTABLISHED
@@ -61,7 +78,7 @@ def outcome(start: Start, daemon_died: bool, fragments_blocked: bool) -> str:
     if ending is None or ending.alert != "retransmit-send-timeout":
         return "daemon-died" if daemon_died else "unfinished"
     # A repeated IKE_SA_INIT would have made a new SA, so the timer cannot be what stopped it.
-    if "half-open-timeout" in reported and ending.exchange != "IKE_SA_INIT":
+    if _asked_after_half_open_timeout(start, last_request_ms) and ending.exchange != "IKE_SA_INIT":
         return "half-open-timeout"
     return f"{_EXHAUSTED}:{ending.exchange}"
 

@@ -16,14 +16,19 @@ FORMAT = 1
 Row = dict[str, Any]
 
 _TEXT_COLUMNS = {"cell_id", "suite", "profile", "settings", "spi"}
-_WORDS = {"": None, "True": True, "False": False}
+_WORDS = {"": None, "true": True, "false": False}
+
+
+class _CheckedRow(dict[str, Any]):
+    def __missing__(self, column: str) -> object:
+        raise InputError(f"the results folder lacks the column {column}; was a CSV file edited?")
 
 
 def _typed(name: str, text: str) -> object:
     if name in _TEXT_COLUMNS:
         return text
-    if text in _WORDS:
-        return _WORDS[text]
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     try:
         return int(text) if text.isdigit() else float(text)
     except ValueError:
@@ -50,36 +55,47 @@ class Results:
         return run
 
     def _rows(self, file: str) -> Iterator[Row]:
-        path = self.path / file
+        path, whole = self.path / file, self.run["complete"]
         if not path.exists():
-            return
+            if file == "summary.csv" and not whole:
+                return
+            raise InputError(f"{path} is missing")
         with path.open(encoding="utf-8-sig", newline="") as stream:
-            # A crash can leave a last line without its end.
-            reader = csv.DictReader(line for line in stream if line.endswith("\n"))
+            # A crash can leave a last line cut short.
+            reader = csv.DictReader(line for line in stream if whole or line.endswith("\n"))
             if reader.fieldnames and reader.fieldnames[0] != "cell_id":
                 raise InputError(f"{path} does not start with the column cell_id; was it edited?")
             for row in reader:
                 if None in row or None in row.values():
                     raise InputError(f"{path}: line {reader.line_num} does not fit the header")
-                yield {name: _typed(name, text) for name, text in row.items()}
+                yield _CheckedRow({name: _typed(name, text) for name, text in row.items()})
 
     @cached_property
     def cells(self) -> list[Row]:
         """Each finished cell's definition and summary, in the order of the experiment."""
-        _ = self.run
         summaries = {row["cell_id"]: row for row in self._rows("summary.csv")}
-        planned = self._rows("cells.csv")
-        return [row | summaries[row["cell_id"]] for row in planned if row["cell_id"] in summaries]
+        planned = list(self._rows("cells.csv"))
+        cells = [row | summaries[row["cell_id"]] for row in planned if row["cell_id"] in summaries]
+        if self.run["complete"] and len(cells) < len(planned):
+            raise InputError(
+                f"{self.path}: summary.csv has {len(cells)} of the {len(planned)} cells"
+            )
+        return list(map(_CheckedRow, cells))
 
     def of_finished_cells(self, file: str) -> Iterator[Row]:
         """A cell is finished once it is in summary.csv, which is written last."""
         finished = {cell["cell_id"] for cell in self.cells}
-        return (row for row in self._rows(file) if row["cell_id"] in finished)
+        if any(cell["n"] for cell in self.cells):
+            yield from (row for row in self._rows(file) if row["cell_id"] in finished)
 
     @cached_property
     def fragments(self) -> dict[str, list[Row]]:
-        """By cell, the commonest size of each exchange."""
+        """By cell, the commonest size of each exchange among those that were seen whole."""
         by_cell: dict[str, dict[int, Row]] = defaultdict(dict)
-        for row in self.of_finished_cells("fragments.csv"):
+        rows = self.of_finished_cells("fragments.csv")
+        for row in sorted(rows, key=lambda row: list(row.values()).count(None)):
             by_cell[row["cell_id"]].setdefault(row["message_id"], row)
-        return {cell["cell_id"]: list(by_cell[cell["cell_id"]].values()) for cell in self.cells}
+        return {
+            cell["cell_id"]: [row for _, row in sorted(by_cell[cell["cell_id"]].items())]
+            for cell in self.cells
+        }

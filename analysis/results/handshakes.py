@@ -53,13 +53,22 @@ def gather(observation: Observation) -> Evidence:
     numbers = {spi: number for number, spi in enumerate(observation.wire_spis)}
     blocked = causes.ip_fragments_blocked(observation, passages)
 
+    if observation.probe_failed and causes.sa_init_over_max_packet(observation.cell):
+        for start in observation.starts:
+            start.oversized = True
+
     records = []
     for index, start in enumerate(observation.starts):
         seen, number, ending = captured.get(start.spi), numbers.get(start.spi), start.initiator
         record = Record(
             index,
             start.spi,
-            causes.outcome(start, bool(observation.dead_daemon), blocked),
+            causes.outcome(
+                start,
+                bool(observation.dead_daemon),
+                blocked,
+                0 if number is None else timings.last_request_ms[number],
+            ),
             setup_ms=ending.elapsed_ns / 1e6 if ending and ending.established else None,
             wire_ms=seen.wire_ms if seen else None,
             retransmits=ending.retransmits if ending else seen.retransmits if seen else 0,

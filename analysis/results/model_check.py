@@ -76,7 +76,7 @@ def _differences(evidence: Evidence, prediction: Prediction) -> Iterator[str]:
 
 
 def check_model(evidence: Evidence, prediction: Prediction) -> str:
-    if evidence.observation.probe_failed:
+    if evidence.observation.probe_failed or evidence.observation.unsupported:
         return AGREES if prediction.time.failure == 1 else "differs: the probe failed"
     differences = list(_differences(evidence, prediction))
     return f"differs: {'; '.join(differences)}" if differences else AGREES

@@ -1,5 +1,6 @@
 """The raw account of one attempt at a cell, as the harness hands it over."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Start:
     started_ns: int
     initiator: Ending | None = None
     responder: Ending | None = None
+    responder_started_ns: int = 0
     oversized: bool = False
     """A daemon discarded one of its messages for exceeding max_packet."""
 
@@ -34,8 +36,10 @@ class Start:
 class Observation:
     cell: Cell
     planned: int
-    capture: Path
-    passages: Path
+    capture: Path = Path(os.devnull)
+    passages: Path = Path(os.devnull)
+    unsupported: str | None = None
+    """Why the cell cannot exist; nothing was then run."""
     starts: list[Start] = field(default_factory=list)
     """In start order."""
     wire_spis: list[str] = field(default_factory=list)

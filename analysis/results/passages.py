@@ -31,11 +31,13 @@ class Timings:
     transit_ms: NDArray[np.float64]
     """The time that those completing packets spent on the link."""
     ip_bytes: NDArray[np.float64]
+    last_request_ms: NDArray[np.float64]
+    """When the last packet reached the responder, counted from the first one sent."""
 
 
 class Passages:
     def __init__(self, path: Path) -> None:
-        self._rows = np.fromfile(path, _RECORD)
+        self._rows = np.frombuffer(path.read_bytes(), _RECORD)
 
     def traffic(self, direction: int, ip_fragments: bool | None = None) -> Traffic:
         """All packets, or only those that are or are not IP fragments."""
@@ -66,7 +68,11 @@ class Passages:
         reply_sent = np.append(first_sent[1:], never)[: len(completed)]
         answered = (completed > 0) & (reply_sent < never)
         turnaround = np.where(answered, (reply_sent - completed) / 1e6, 0).reshape(-1, width)
+        last_arrival = first_sent[::width].copy()
+        requests = rows[rows["direction"] == UPLINK]
+        np.maximum.at(last_arrival, requests["handshake"], requests["left"])
         return Timings(
+            last_request_ms=(last_arrival - first_sent[::width]) / 1e6,
             initiator_ms=turnaround[:, DOWNLINK::2].sum(axis=1),
             responder_ms=turnaround[:, UPLINK::2].sum(axis=1),
             transit_ms=transit.reshape(-1, width).sum(axis=1),

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 CONFIDENCE = 0.95
+LEAST_FOR_A_MEAN = 10
 _TAIL = (1 - CONFIDENCE) / 2
 
 Floats = NDArray[np.float64]
@@ -55,8 +56,8 @@ def mean(values: Floats, unseen_step: float = 0) -> Estimate:
     so a sample that happened to hold no retransmission does not claim that there are none.
     """
     n = len(values)
-    if n < 2:
-        return Estimate(float(values[0]) if n else None)
+    if n < LEAST_FOR_A_MEAN:
+        return Estimate(float(values.mean()) if n else None)
     floor = float(values.min())
     excess, variance = float(values.mean()) - floor, float(values.var(ddof=1)) / n
     another = max(float(values.max()) - floor, unseen_step) / n

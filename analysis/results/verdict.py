@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pqike.analysis.capture import Handshake
+from pqike.analysis.model.messages import longest_burst
 from pqike.analysis.results.handshakes import Evidence
 from pqike.analysis.results.observation import Observation, Start
 from pqike.analysis.results.passages import DOWNLINK, UPLINK
@@ -16,12 +17,15 @@ from pqike.analysis.spec.profile import Direction
 
 VALID = "valid"
 PROBE_FAILED = "probe-failed"
+UNSUPPORTED = "unsupported"
 
 LOSS_P_VALUE = 1e-6
 MEDIAN_DELAY_MS = 1.0
 LATE_PACKET_MS = 20.0
-MEDIAN_QUEUEING_MS = 5.0
+FORWARDING_MS_EACH = 0.03
+MEAN_QUEUEING_MS = 5.0
 P95_QUEUEING_MS = 15.0
+P99_QUEUEING_MS = 50.0
 
 # IKEv2 transform types (RFC 7296, section 3.3.2; RFC 9370, section 2.2.1).
 _ENCRYPTION, _PRF, _INTEGRITY, _KEY_EXCHANGE, _FIRST_ADDITIONAL = 1, 2, 3, 4, 6
@@ -90,7 +94,7 @@ def _wrong_suite(evidence: Evidence) -> Iterator[str]:
     for transforms, scheme, error in sorted(negotiated):
         if set(transforms) != expected:
             yield f"the transforms were {sorted(transforms)}, not {sorted(expected)}"
-        if scheme != (signature.scheme or signature.name):
+        if scheme != (signature.name if signature.liboqs else signature.scheme):
             yield f"a peer signed with {scheme}, not {signature.name}"
         if error:
             yield f"the IKE SA came up, but the responder refused the rest with {error}"
@@ -115,16 +119,25 @@ def _scheduling_lag(evidence: Evidence) -> Iterator[str]:
         return
     cpu_ms = sum(evidence.observation.cpu_ms_each)
     # The daemons' own CPU time is part of the result; only waiting for a core is a fault.
-    median, p95 = np.quantile(processing, [0.5, 0.95], method="lower") - cpu_ms
-    if median > MEDIAN_QUEUEING_MS + cpu_ms / 4 or p95 > P95_QUEUEING_MS + cpu_ms:
+    mean = float(np.mean(processing)) - cpu_ms
+    p95, p99 = np.quantile(processing, [0.95, 0.99], method="inverted_cdf") - cpu_ms
+    # Work itself can vary severalfold: McEliece's key generation retries until it succeeds.
+    if (
+        mean > MEAN_QUEUEING_MS + cpu_ms / 4
+        or p95 > max(P95_QUEUEING_MS + cpu_ms, 4 * cpu_ms)
+        or p99 > max(P99_QUEUEING_MS, 8 * cpu_ms)
+    ):
         yield (
-            f"handshakes waited for a CPU for {median:.1f} ms at the median and {p95:.1f} ms "
-            f"at p95, beside {cpu_ms:.1f} ms of work; stop other load on this machine"
+            f"handshakes waited for a CPU for {mean:.1f} ms on average, {p95:.1f} ms at p95 and "
+            f"{p99:.1f} ms at p99, beside {cpu_ms:.1f} ms of work; stop other load on this machine"
         )
 
 
 def _link_delay(evidence: Evidence) -> Iterator[str]:
-    for name, direction, link in _directions(evidence.observation.cell):
+    cell = evidence.observation.cell
+    # A message of hundreds of packets takes the link some milliseconds to pass on.
+    burst_ms = FORWARDING_MS_EACH * longest_burst(cell.suite, cell.settings)
+    for name, direction, link in _directions(cell):
         delays = evidence.passages.traffic(direction).delays_ms
         if not len(delays):
             continue
@@ -133,8 +146,8 @@ def _link_delay(evidence: Evidence) -> Iterator[str]:
         tolerance = (
             MEDIAN_DELAY_MS + link.delay_ms / 100 + 6 * link.jitter_ms / math.sqrt(len(delays))
         )
-        latest = link.delay_ms + link.jitter_ms + LATE_PACKET_MS
-        if abs(median - link.delay_ms) > tolerance or p99 > latest:
+        latest = link.delay_ms + link.jitter_ms + LATE_PACKET_MS + burst_ms
+        if abs(median - link.delay_ms) > tolerance + burst_ms or p99 > latest:
             yield (
                 f"the {name} delayed packets by {median:.2f} ms at the median and {p99:.2f} ms "
                 f"at p99, but the profile says {link}"
@@ -194,6 +207,8 @@ _CHECKS_FOR_A_PROBE = 3
 
 
 def find_faults(evidence: Evidence) -> list[Fault]:
+    if reason := evidence.observation.unsupported:
+        return [Fault(UNSUPPORTED, reason, False)]
     probe_failed = evidence.observation.probe_failed
     faults = [
         Fault(name, detail, repeatable)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pqike import DATA
@@ -21,24 +22,30 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Transform(Row):
+    ike_id: int
+
+    @property
+    def private(self) -> bool:
+        return self.ike_id >= FIRST_PRIVATE_ID
+
+
+@dataclass(frozen=True)
 class Algorithm(Row):
     nist_level: int
     """0 for an algorithm that a quantum computer breaks."""
     standing: str
     liboqs: str
     liboqs_switch: str
+    cpu_ms: float
+    """Roughly what it adds to a handshake, both ends together; for the progress estimate."""
     flaw: str
 
 
 @dataclass(frozen=True)
-class KeyExchange(Algorithm):
-    ike_id: int
+class KeyExchange(Algorithm, Transform):
     initiator_bytes: int
     responder_bytes: int
-
-    @property
-    def private(self) -> bool:
-        return self.ike_id >= FIRST_PRIVATE_ID
 
 
 @dataclass(frozen=True)
@@ -53,10 +60,23 @@ class Signature(Algorithm):
     scheme: str
     """strongSwan's name for the scheme. The oqs plugin uses the row's name."""
 
+    @property
+    def has_keys(self) -> bool:
+        """False for the pre-shared key, which signs nothing."""
+        return bool(self.oid)
+
+    @property
+    def pss(self) -> bool:
+        return self.scheme == "RSA_EMSA_PSS"
+
+    @property
+    def key_type(self) -> str:
+        """As `pki --gen --type` takes it."""
+        return self.pki_type or self.name
+
 
 @dataclass(frozen=True)
-class Cipher(Row):
-    ike_id: int
+class Cipher(Transform):
     key_bits: int
     integrity_id: int
     prf_id: int
@@ -71,7 +91,12 @@ RowT = TypeVar("RowT", bound=Row)
 
 
 def _load(kind: type[RowT], file: str) -> dict[str, RowT]:
-    convert: dict[object, Any] = {int: lambda text: int(text or 0), bool: "yes".__eq__, str: str}
+    convert: dict[object, Any] = {
+        int: lambda text: int(text or 0),
+        float: lambda text: float(text or 0),
+        bool: "yes".__eq__,
+        str: str,
+    }
     with (DATA / "images" / "catalogue" / file).open(encoding="utf-8") as stream:
         return {
             row["name"]: kind(**{f.name: convert[f.type](row[f.name]) for f in fields(kind)})
@@ -85,11 +110,14 @@ CIPHERS = _load(Cipher, "ciphers.csv")
 
 _NICKNAMES = {
     "curve25519": "x25519",
+    "curve448": "x448",
+    "chacha20": "chacha20poly1305",
     "aes256gcm": "aes256gcm16",
     "aes128gcm": "aes128gcm16",
 }
 
 
+@lru_cache(1024)
 def _fold(spelling: str) -> str:
     return re.sub(r"[\W_]", "", spelling.lower())
 

@@ -36,7 +36,9 @@ class Cell:
 
     @property
     def settings_label(self) -> str:
-        return " ".join(f"{k}={setting_text(v)}" for k, v in self.settings.changed().items())
+        return " ".join(
+            f"{k}={setting_text(getattr(self.settings, k))}" for k in self.settings.changed()
+        )
 
     def __str__(self) -> str:
         return f"{self.suite.name} on {self.profile.name} {self.settings_label}".rstrip()

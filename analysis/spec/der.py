@@ -1,4 +1,6 @@
-"""The little DER that the catalogue and the size model need (X.690)."""
+"""The little DER that the catalogue, the size model and reissuing need (X.690)."""
+
+INTEGER, BIT_STRING, OID, SEQUENCE = 0x02, 0x03, 0x06, 0x30
 
 
 def encoded_size(content_bytes: int) -> int:
@@ -14,4 +16,52 @@ def algorithm_identifier(oid: str) -> bytes:
     for arc in (40 * first + second, *rest):
         groups = [arc >> shift & 0x7F for shift in range(0, max(arc.bit_length(), 1), 7)]
         body += bytes(0x80 | group for group in reversed(groups[1:])) + bytes(groups[:1])
-    return bytes([0x30, len(body) + 2, 0x06, len(body)]) + body
+    return encode(SEQUENCE, encode(OID, bytes(body)))
+
+
+def encode(tag: int, body: bytes) -> bytes:
+    count = encoded_size(len(body)) - len(body) - 2
+    length = bytes([0x80 | count]) + len(body).to_bytes(count) if count else bytes([len(body)])
+    return bytes([tag]) + length + body
+
+
+def _bounds(data: bytes, at: int) -> tuple[int, int]:
+    """Where the content of the element at an offset starts and ends."""
+    first = data[at + 1] if at + 1 < len(data) else 0
+    start = at + 2 + (first & 0x7F if first & 0x80 else 0)
+    end = start + (int.from_bytes(data[at + 2 : start]) if first & 0x80 else first)
+    if end > len(data):
+        raise ValueError("the DER element is cut short")
+    return start, end
+
+
+def content(element: bytes) -> bytes:
+    return element[slice(*_bounds(element, 0))]
+
+
+def children(element: bytes) -> list[bytes]:
+    """The whole encoding of each element in a sequence."""
+    body, at, found = content(element), 0, []
+    while at < len(body):
+        end = _bounds(body, at)[1]
+        found.append(body[at:end])
+        at = end
+    return found
+
+
+def _certificate_field(certificate: bytes, position: int) -> bytes:
+    """Positions count from the serial number, since version 1 has no version field."""
+    fields = children(children(certificate)[0])
+    return fields[position + (fields[0][0] != INTEGER)]
+
+
+def subject(certificate: bytes) -> bytes:
+    return _certificate_field(certificate, 4)
+
+
+def public_key_info(certificate: bytes) -> bytes:
+    return _certificate_field(certificate, 5)
+
+
+def signature_value(certificate: bytes) -> bytes:
+    return content(children(certificate)[2])[1:]

@@ -2,10 +2,12 @@
 
 import itertools
 import math
+import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator, Field
 
@@ -14,9 +16,13 @@ from pqike.analysis.spec import documents
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.netem import parse_netem
 from pqike.analysis.spec.profile import Profile, load_profile
-from pqike.analysis.spec.settings import Settings
+from pqike.analysis.spec.sets import find_set
+from pqike.analysis.spec.settings import SETTABLE, Settings
 from pqike.analysis.spec.suite import Suite, expand_suites, parse_suite
 from pqike.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from pqike.analysis.spec.own_chain import OwnChain
 
 DEFAULT_PROFILE = "leo-2pct"
 MAX_CELLS = 10_000
@@ -38,6 +44,7 @@ class Selection(documents.Document):
     sigs: _Texts = Field(default_factory=list)
     profiles: _Texts = Field(default_factory=list)
     netem: _Texts = Field(default_factory=list)
+    certs: str = ""
     settings: dict[str, _Texts] = Field(default_factory=dict)
     n: int = Field(default=500, ge=1, le=MAX_HANDSHAKES)
     seed: int | None = Field(default=None, ge=0, lt=2**53)
@@ -49,6 +56,7 @@ class Experiment:
     n: int
     seed: int | None
     description: str = ""
+    own_chain: "OwnChain | None" = None
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, list[str]]:
@@ -59,34 +67,54 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, list[str]]:
         if not equals:
             raise InputError(f"--set {assignment}: write KEY=VALUE, such as fragment_size=1280")
         (key,) = _setting_keys([key], "--set")
-        if key in ("retransmit_timeout", "retransmit_base") and _may_be_decimal_comma(values):
+        if _may_be_one_number(key, values):
             raise InputError(
-                f"--set {assignment}: this may be one number or two; write "
-                f"{values.replace(',', '.')}, or give --set once for each value"
+                f"--set {assignment}: this may be one number or two; write a number without "
+                "a comma, and give --set once for each value"
             )
         settings.setdefault(key, []).extend(value.strip() for value in values.split(","))
     return settings
 
 
-def _may_be_decimal_comma(values: str) -> bool:
-    whole, _, fraction = values.partition(",")
-    return whole.isdigit() and fraction.removesuffix("s").isdigit()
+def _may_be_one_number(key: str, values: str) -> bool:
+    if key in ("retransmit_timeout", "retransmit_base"):
+        return bool(re.fullmatch(r"\d+,\d+\s*[a-z]*", values.strip()))
+    return bool(re.fullmatch(r"\d{1,2}(,\d{3})+\s*[a-z]*|\d{3}(,0\d\d)+", values.strip()))
 
 
 def _setting_keys(keys: Sequence[str], source: str) -> list[str]:
     try:
-        return documents.canonical_keys(keys, Settings.model_fields)
+        return documents.canonical_keys(keys, SETTABLE)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def _suites(selection: Selection) -> list[Suite]:
-    suites = [suite for text in selection.suites for suite in expand_suites(text)]
+def _suites(selection: Selection, own: "OwnChain | None") -> list[tuple[Suite, tuple[str, ...]]]:
+    """Each suite with the ciphers that its set prescribes. An own chain decides the signature."""
+    chosen: list[tuple[Suite, tuple[str, ...]]] = []
+    for text in selection.suites:
+        named = find_set(text)
+        for suite in expand_suites(text):
+            adapted = replace(suite, signature=own.signature) if own and named else suite
+            chosen.append((adapted, named.ciphers if named else ()))
     if selection.kems or selection.sigs:
-        kems, sigs = selection.kems or ["x25519"], selection.sigs or ["ed25519"]
+        kems = selection.kems or ["x25519"]
+        sigs = selection.sigs or [own.signature.name if own else "ed25519"]
         _limit_cells(len(kems) * len(sigs))
-        suites += [parse_suite(f"{kem}/{sig}") for kem in kems for sig in sigs]
-    return list(dict.fromkeys(suites))
+        chosen += [(parse_suite(f"{kem}/{sig}"), ()) for kem in kems for sig in sigs]
+    for signature in (suite.signature for suite, _ in chosen):
+        if own and signature.name.removesuffix("pss") != own.signature.name:
+            raise InputError(
+                f"the signature is {signature.name}, but the leaves in {own.label} are "
+                f"{own.signature.name}; choose key exchanges with --kem"
+            )
+    return list(dict.fromkeys(chosen))
+
+
+def _own_chain(folder: Path) -> "OwnChain":
+    from pqike.analysis.spec.own_chain import load_own_chain
+
+    return load_own_chain(folder)
 
 
 def _profiles(selection: Selection, folder: Path) -> list[Profile]:
@@ -112,26 +140,38 @@ def _find_file(name: str) -> Path:
 
 
 def resolve_experiment(file: str | None, options: Selection) -> Experiment:
-    """Options replace the file's suites, its profiles, and each setting that they name."""
+    """Options replace what they name: the suites, one half of them, the profiles, a setting."""
     written, folder, source = Selection(), Path(), f"experiment {file}"
     if file:
         path = _find_file(file)
         written, folder = documents.load(Selection, path, source), path.parent
+    certs = Path(options.certs) if options.certs else folder / written.certs
+    own = _own_chain(certs) if options.certs or written.certs else None
+    if options.kems or options.sigs:
+        halves = {"kems": options.kems or written.kems, "sigs": options.sigs or written.sigs}
+        options = options.model_copy(update=halves)
     try:
-        written_suites, written_profiles = _suites(written), _profiles(written, folder)
+        written_suites, written_profiles = _suites(written, own), _profiles(written, folder)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    suites = _suites(options) or written_suites or expand_suites("default")
+    suites = _suites(options, own) or written_suites or _suites(Selection(suites=["default"]), own)
     profiles = _profiles(options, Path()) or written_profiles or [load_profile(DEFAULT_PROFILE)]
 
     keys = _setting_keys(list(written.settings), source)
     axes = dict(zip(keys, written.settings.values(), strict=True)) | options.settings
-    _limit_cells(len(suites) * len(profiles) * math.prod(map(len, axes.values())))
     origin = " with ".join([source] * bool(keys) + ["--set"] * bool(options.settings))
-    variants = dict.fromkeys(
-        documents.validate(Settings, dict(zip(axes, values, strict=True)), origin)
-        for values in itertools.product(*axes.values())
+    fixed = {"certs": own.shape()} if own else {}
+    variants: dict[Settings, dict[Suite, None]] = defaultdict(dict)
+    for ciphers in dict.fromkeys(ciphers for _, ciphers in suites):
+        crossed = {"cipher": list(ciphers), **axes} if ciphers else axes
+        members = dict.fromkeys(suite for suite, prescribed in suites if prescribed == ciphers)
+        _limit_cells(len(members) * len(profiles) * math.prod(map(len, crossed.values())))
+        for values in itertools.product(*crossed.values()):
+            data = {**dict(zip(crossed, values, strict=True)), **fixed}
+            variants[documents.validate(Settings, data, origin)] |= members
+    cells = tuple(
+        Cell(s, p, v) for p in profiles for v, members in variants.items() for s in members
     )
+    _limit_cells(len(cells))
     chosen = written.model_copy(update=options.model_dump(exclude_unset=True))
-    cells = (Cell(s, p, v) for p in profiles for v in variants for s in suites)
-    return Experiment(tuple(cells), chosen.n, chosen.seed, chosen.description)
+    return Experiment(cells, chosen.n, chosen.seed, chosen.description, own)

@@ -27,7 +27,7 @@ class Direction:
     drop_ip_fragments: bool = False
 
     def __str__(self) -> str:
-        jitter = f" ±{units.plain(self.jitter_ms)} ms" if self.jitter_ms else ""
+        jitter = f" +/-{units.plain(self.jitter_ms)} ms" if self.jitter_ms else ""
         middlebox = ", IP fragments dropped" if self.drop_ip_fragments else ""
         return (
             f"{units.plain(self.delay_ms)} ms{jitter} delay, "

@@ -1,19 +1,28 @@
 """The daemon and connection settings that a cell can vary."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from pqike.analysis.spec import documents, units
 from pqike.analysis.spec.catalogue import CIPHERS, Cipher, require
+from pqike.analysis.spec.chain import SAME, ChainShape, canonical_chain
 
 STOCK_FRAGMENT_SIZE = 1280
 STOCK_MAX_PACKET = 10_000
+STOCK_MAX_FRAGMENTS = 255
 _MAX_GIVE_UP_S = 3600
 
 _Seconds = Annotated[float, BeforeValidator(units.seconds)]
 _WholeSeconds = Annotated[int, BeforeValidator(units.seconds)]
 _CipherName = Annotated[str, AfterValidator(lambda text: require(CIPHERS, "cipher", text).name)]
+_OwnChain = Annotated[
+    ChainShape | None,
+    # In cells.csv it is JSON, so that a results folder has all that the model needs.
+    BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value),
+    PlainSerializer(lambda shape: shape and shape.model_dump_json()),
+]
 
 
 class Settings(documents.Document):
@@ -28,7 +37,7 @@ class Settings(documents.Document):
     max_packet: int = Field(
         default=0,
         ge=0,
-        le=16_000_000,
+        le=4_000_000,
         description="Largest message accepted; 0 fits it to the suite",
     )
     retransmit_timeout: _Seconds = Field(
@@ -52,6 +61,14 @@ class Settings(documents.Document):
         le=_MAX_GIVE_UP_S,
         description="Whole seconds the responder waits for IKE_AUTH",
     )
+    chain: Annotated[str, AfterValidator(canonical_chain)] = Field(
+        default=SAME, description="The scheme of each CA from the root down, joined by +"
+    )
+    credentials: Literal["certificate", "preinstalled", "raw-key"] = Field(
+        default="certificate", description="certificate (sent), preinstalled or raw-key"
+    )
+    certs: _OwnChain = Field(default=None, description="The user's own chain; set by --certs")
+    ppk: bool = Field(default=False, description="Mix in a pre-shared key (RFC 8784)")
     cert_cache: bool = Field(default=True, description="Verify a certificate's signature only once")
     ipv6: bool = Field(default=False, description="Run over IPv6")
     mobike: bool = Field(default=True, description="Announce MOBIKE, which also moves to port 4500")
@@ -81,6 +98,10 @@ class Settings(documents.Document):
         return times
 
     def model_post_init(self, context: object) -> None:
+        if 0 < self.max_packet < STOCK_MAX_PACKET:
+            raise ValueError(
+                f"max_packet is {self.max_packet}, but it must be 0 or at least {STOCK_MAX_PACKET}"
+            )
         give_up_s = self.send_times_ms()[-1] / 1000
         if give_up_s > _MAX_GIVE_UP_S:
             raise ValueError(
@@ -90,6 +111,9 @@ class Settings(documents.Document):
 
     def changed(self) -> dict[str, object]:
         return self.model_dump(exclude_defaults=True)
+
+
+SETTABLE = {name: field for name, field in Settings.model_fields.items() if name != "certs"}
 
 
 def setting_text(value: object) -> str:

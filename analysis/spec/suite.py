@@ -1,4 +1,4 @@
-"""Suites, `KE[+KE...]/SIG`, and named sets of them."""
+"""Suites, `KE[+KE...]/SIG`."""
 
 import re
 from dataclasses import dataclass
@@ -11,35 +11,11 @@ from pqike.analysis.spec.catalogue import (
     find,
     require,
 )
+from pqike.analysis.spec.sets import SETS, find_set
 from pqike.errors import InputError, unknown
 
 MAX_ADDITIONAL_EXCHANGES = 7  # RFC 9370, section 2.2.1
 _MAX_LENGTH = 300
-
-SETS = {
-    "default": (
-        *(
-            f"x25519/{signature}"
-            for signature in (
-                "ed25519",
-                "ecdsa384",
-                "rsa2048",
-                "mldsa44",
-                "mldsa65",
-                "mldsa87",
-                "falcon512",
-                "falcon1024",
-            )
-        ),
-        "x25519+mlkem512/rsa2048",
-        "x25519+mlkem768/rsa2048",
-        "x25519+mlkem1024/rsa2048",
-        "x25519+mlkem768/mldsa65",
-        "x25519+mlkem768/falcon512",
-        "x25519+mlkem1024/mldsa87",
-        "x25519+mlkem1024/falcon1024",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -68,7 +44,7 @@ def parse_suite(text: str) -> Suite:
         raise InputError(f"suite is {len(text)} characters long; the limit is {_MAX_LENGTH}")
     exchanges, slash, signature = text.lower().partition("/")
     if not slash:
-        raise unknown("suite", text, [*SETS, *SETS["default"]])
+        raise unknown("suite", text, [*SETS, *SETS["default"].suites])
     try:
         slots = re.findall(r"ke(\d)_", exchanges)
         if slots != sorted(set(slots)):
@@ -89,4 +65,5 @@ def parse_suite(text: str) -> Suite:
 
 def expand_suites(text: str) -> list[Suite]:
     """The suites of a named set, or the one suite that the text spells."""
-    return [parse_suite(name) for name in SETS.get(text.strip().lower(), (text,))]
+    named = find_set(text)
+    return [parse_suite(name) for name in (named.suites if named else [text])]

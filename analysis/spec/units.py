@@ -12,6 +12,8 @@ _MILLISECONDS = {
     **dict.fromkeys(("ms", "msec", "msecs"), Decimal(1)),
     **dict.fromkeys(("s", "sec", "secs"), Decimal(1000)),
     "min": Decimal(60_000),
+    "h": Decimal(3_600_000),
+    "d": Decimal(86_400_000),
 }
 
 

@@ -43,7 +43,7 @@ def read_files(folder: Path, *patterns: str, under: str = "") -> Files:
 
 
 def recipe_files() -> Files:
-    patterns = ("build.sh", "sources.toml", "patches/*.patch", "plugins/*/*.[ch]")
+    patterns = ("build.sh", "sources.toml", "patches/*.patch", "plugins/**/*.[ch]")
     return {**read_files(DATA / "images", *patterns), **_generated()}
 
 

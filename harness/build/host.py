@@ -31,7 +31,12 @@ def host_build(variant: Variant = "release") -> Path:
         if not is_built(variant):
             require_packages("building strongSwan", *BUILD_PACKAGES)
             shutil.rmtree(prefix, ignore_errors=True)
-            stages = ["strongswan", *["liboqs"] * (variant != "stock"), "plugins"]
+            stages = ["strongswan", *["liboqs"] * (variant == "release"), "plugins"]
+            if variant == "sanitize":
+                # liboqs is the same in both, and takes the longest to build.
+                shutil.copytree(host_build() / "include" / "oqs", prefix / "include" / "oqs")
+                (prefix / "lib").mkdir()
+                shutil.copy(host_build() / "lib" / "liboqs.a", prefix / "lib")
             with build_context(recipe_files()) as context:
                 announce(f"building the daemon ({variant}); this takes a few minutes, once")
                 run_logged(

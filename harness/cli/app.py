@@ -13,6 +13,7 @@ from pqike.harness.cli.fragments import fragments
 from pqike.harness.cli.listing import list_catalogue
 from pqike.harness.cli.paper import paper
 from pqike.harness.cli.predict import predict
+from pqike.harness.cli.primitives import primitives
 from pqike.harness.cli.report import report
 
 app = typer.Typer(
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (bench, predict, fragments, report, paper, doctor, setup):
+for command in (bench, predict, fragments, report, paper, primitives, doctor, setup):
     app.command()(command)
 app.command("list")(list_catalogue)
 

@@ -54,6 +54,7 @@ def bench(
     kem: selection.Kems = None,
     sig: selection.Sigs = None,
     assignments: selection.Assignments = None,
+    certs: selection.Certs = None,
     n: CountOption = None,
     seed: SeedOption = None,
     out: OutOption = None,
@@ -67,7 +68,7 @@ def bench(
 ) -> None:
     """Measure real handshakes, and write a results folder and a report."""
     experiment = selection.select(
-        experiment_file, profile, netem, suite, kem, sig, assignments, n=n, seed=seed
+        experiment_file, profile, netem, suite, kem, sig, assignments, certs=certs, n=n, seed=seed
     )
     results = run_experiment(experiment, out, runtime, link, serial, save_keys)
     finish_report(results, form)
@@ -84,15 +85,15 @@ def run_experiment(
     import secrets
 
     from pqike.harness.lane.choose import prepare_runtime
-    from pqike.harness.run.bench import Options, check_link_choice
+    from pqike.harness.run.bench import Options, check_can_run
     from pqike.harness.run.entry import measure
     from pqike.harness.run.writer import check_output_folder, default_output_folder
 
     out = out or default_output_folder()
     check_output_folder(out)
-    check_link_choice(link, experiment.cells)
+    check_can_run(link, experiment.cells)
     seed = secrets.randbelow(10**9) if experiment.seed is None else experiment.seed
-    new_runtime = prepare_runtime(runtime)
+    new_runtime = prepare_runtime(runtime, experiment.cells)
     try:
         return measure(
             experiment,

@@ -6,17 +6,20 @@ from typing import Annotated
 
 import typer
 
-from pqike.analysis.spec.catalogue import CIPHERS, KEY_EXCHANGES, SIGNATURES, Algorithm
-from pqike.analysis.spec.suite import SETS
+from pqike.analysis.spec.catalogue import CIPHERS, KEY_EXCHANGES, SIGNATURES, Algorithm, Transform
+from pqike.analysis.spec.sets import SETS
 from pqike.harness.cli.output import Format, FormatOption, print_rows, print_sections
 
 Rows = list[dict[str, object]]
+
+_PRIVATE_OID_ARCS = ("1.3.9999.", "1.3.6.1.4.1.")
 
 
 class Topic(StrEnum):
     KEMS = "kems"
     SIGS = "sigs"
     CIPHERS = "ciphers"
+    SETS = "sets"
     SUITES = "suites"
     PROFILES = "profiles"
     SETTINGS = "settings"
@@ -34,6 +37,10 @@ def _algorithm(row: Algorithm, sizes: dict[str, object]) -> dict[str, object]:
     }
 
 
+def _transform_id(row: Transform) -> dict[str, object]:
+    return {"id": row.ike_id, "id_kind": "private" if row.private else "assigned"}
+
+
 def _kems() -> Rows:
     return [
         _algorithm(
@@ -41,8 +48,7 @@ def _kems() -> Rows:
             {
                 "initiator_bytes": row.initiator_bytes,
                 "responder_bytes": row.responder_bytes,
-                "id": row.ike_id,
-                "id_kind": "private" if row.private else "assigned",
+                **_transform_id(row),
             },
         )
         for row in KEY_EXCHANGES.values()
@@ -52,7 +58,13 @@ def _kems() -> Rows:
 def _sigs() -> Rows:
     return [
         _algorithm(
-            row, {"public_key_bytes": row.public_key_bytes, "signature_bytes": row.signature_bytes}
+            row,
+            {
+                "public_key_bytes": row.public_key_bytes,
+                "signature_bytes": row.signature_bytes,
+                "id": row.oid,
+                "id_kind": "private" if row.oid.startswith(_PRIVATE_OID_ARCS) else "assigned",
+            },
         )
         for row in SIGNATURES.values()
     ]
@@ -60,13 +72,34 @@ def _sigs() -> Rows:
 
 def _ciphers() -> Rows:
     return [
-        {"name": row.name, "title": row.title, "proposal": row.proposal, "stock": row.stock}
+        {
+            "name": row.name,
+            "title": row.title,
+            "proposal": row.proposal,
+            **_transform_id(row),
+            "stock": row.stock,
+        }
         for row in CIPHERS.values()
     ]
 
 
 def _suites() -> Rows:
-    return [{"set": name, "suite": suite} for name, suites in SETS.items() for suite in suites]
+    return [
+        {"set": name, "suite": suite, "ciphers": " ".join(named.ciphers)}
+        for name, named in SETS.items()
+        for suite in named.suites
+    ]
+
+
+def _sets() -> Rows:
+    return [
+        {
+            "name": name,
+            "suites": len(named.suites) * max(len(named.ciphers), 1),
+            "meaning": named.meaning,
+        }
+        for name, named in SETS.items()
+    ]
 
 
 def _profiles() -> Rows:
@@ -84,11 +117,11 @@ def _profiles() -> Rows:
 
 
 def _settings() -> Rows:
-    from pqike.analysis.spec.settings import Settings, setting_text
+    from pqike.analysis.spec.settings import SETTABLE, setting_text
 
     return [
         {"name": name, "default": setting_text(field.default), "meaning": field.description}
-        for name, field in Settings.model_fields.items()
+        for name, field in SETTABLE.items()
     ]
 
 
@@ -96,7 +129,8 @@ _TOPICS: dict[Topic, tuple[str, Callable[[], Rows]]] = {
     Topic.KEMS: ("Key exchanges", _kems),
     Topic.SIGS: ("Signatures", _sigs),
     Topic.CIPHERS: ("Ciphers (--set cipher=NAME)", _ciphers),
-    Topic.SUITES: ("Named sets of suites", _suites),
+    Topic.SETS: ("Sets (--suite NAME); `pqike list suites` has their members", _sets),
+    Topic.SUITES: ("Suites", _suites),
     Topic.PROFILES: ("Profiles", _profiles),
     Topic.SETTINGS: ("Settings (--set NAME=VALUE)", _settings),
 }
@@ -111,6 +145,8 @@ def list_catalogue(
         print_rows(_TOPICS[topic][1](), form)
     else:
         names = {
-            title if form is Format.TABLE else name: rows for name, (title, rows) in _TOPICS.items()
+            title if form is Format.TABLE else name: rows
+            for name, (title, rows) in _TOPICS.items()
+            if form is not Format.TABLE or name is not Topic.SUITES
         }
         print_sections({name: rows() for name, rows in names.items()}, form)

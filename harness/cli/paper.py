@@ -26,6 +26,7 @@ def paper(
     from pqike.analysis.paper.comparison import all_tables, table_one
     from pqike.analysis.paper.page import write_comparison
     from pqike.analysis.report import tables
+    from pqike.analysis.report.page import write_report
     from pqike.analysis.results.folder import Results
 
     if folder:
@@ -35,8 +36,9 @@ def paper(
         results = bench.run_experiment(experiment, out, runtime, link)
     if not table_one(results):
         raise InputError(f"{results.path} has no valid cell under the paper's conditions")
+    report_path, comparison_path = write_report(results), write_comparison(results)
     print_sections(all_tables(results), form)
     for remark in (*tables.remarks(results), tables.run_line(results)):
         note(remark)
-    note(f"comparison: {write_comparison(results)}")
-    conclude(results)
+    note(f"comparison: {comparison_path}")
+    conclude(results, report_path)

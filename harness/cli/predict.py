@@ -18,7 +18,7 @@ _LEGEND = (
 
 
 def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
-    from pqike.analysis.model.prediction import gateway_needs, stock_exchanges
+    from pqike.analysis.model.prediction import caveat_lines, gateway_needs, stock_exchanges
 
     return {
         **cell.identity(),
@@ -28,6 +28,7 @@ def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
         **prediction.time.figures(),
         "obstacle": prediction.obstacle,
         "gateway_needs": gateway_needs(cell.suite, cell.settings),
+        "caveats": caveat_lines([(cell.suite, cell.settings)]),
         "exchanges": [exchange.describe() for exchange in prediction.exchanges],
         "stock_exchanges": [e.describe() for e in stock_exchanges(cell.suite, cell.settings)],
     }
@@ -54,7 +55,7 @@ def _table_row(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
 
 
 def _print_tables(predictions: dict["Cell", "Prediction"]) -> None:
-    from pqike.analysis.model.prediction import gateway_needs
+    from pqike.analysis.model.prediction import caveat_lines, gateway_needs
 
     for (profile, settings), group in itertools.groupby(
         predictions, lambda cell: (cell.profile, cell.settings_label)
@@ -70,7 +71,7 @@ def _print_tables(predictions: dict["Cell", "Prediction"]) -> None:
             remarks[cell.suite, need] = f"{cell.suite.name}, on a real gateway: {need}"
         if prediction.obstacle:
             remarks[cell.suite, prediction.obstacle] = f"{cell}: {prediction.obstacle}"
-    for remark in remarks.values():
+    for remark in (*remarks.values(), *caveat_lines((c.suite, c.settings) for c in predictions)):
         print(remark)
 
 
@@ -82,12 +83,15 @@ def predict(
     kem: selection.Kems = None,
     sig: selection.Sigs = None,
     assignments: selection.Assignments = None,
+    certs: selection.Certs = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Compute fragment counts and set-up times. Needs no root, Docker or strongSwan."""
     from pqike.analysis.model import prediction
 
-    experiment = selection.select(experiment_file, profile, netem, suite, kem, sig, assignments)
+    experiment = selection.select(
+        experiment_file, profile, netem, suite, kem, sig, assignments, certs=certs
+    )
     predictions = {cell: prediction.predict(cell) for cell in experiment.cells}
     if form is Format.TABLE:
         _print_tables(predictions)

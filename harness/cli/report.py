@@ -28,25 +28,26 @@ def _print_summary(results: "Results") -> None:
 
 def finish_report(results: "Results", form: Format) -> None:
     from pqike.analysis.report import tables
+    from pqike.analysis.report.page import write_report
 
     if not results.cells:
         raise InputError(f"{results.path} holds no finished cell")
+    report_path = write_report(results)
     if form is Format.TABLE:
         _print_summary(results)
     else:
         print_rows(results.cells, form)
         for remark in tables.remarks(results):
             note(remark)
-    conclude(results)
+    conclude(results, report_path)
 
 
-def conclude(results: "Results") -> None:
-    """Write the report, and exit with 1 unless the run is whole and every cell is valid."""
-    from pqike.analysis.report.page import write_report
-    from pqike.analysis.report.tables import is_valid
+def conclude(results: "Results", report_path: Path) -> None:
+    """Name the report, and exit with 1 if the run is not whole or a cell has a fault."""
+    from pqike.analysis.report.tables import is_faulty
 
-    note(f"report: {write_report(results)}")
-    if not (results.run["complete"] and all(map(is_valid, results.cells))):
+    note(f"report: {report_path}")
+    if not results.run["complete"] or any(map(is_faulty, results.cells)):
         raise typer.Exit(1)
 
 

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pqike.harness.cli.output import note
+
 if TYPE_CHECKING:
     from pqike.analysis.spec.experiment import Experiment
 
@@ -35,6 +37,9 @@ Sigs = Annotated[
     _Several,
     typer.Option("--sig", metavar="G", help="A signature, crossed with each --kem. [ed25519]"),
 ]
+Certs = Annotated[
+    str | None, typer.Option(metavar="DIR", help="Your own certificates; keys are optional.")
+]
 Assignments = Annotated[
     _Several,
     typer.Option("--set", metavar="KEY=V[,V...]", help="A setting; see `pqike list settings`."),
@@ -49,7 +54,7 @@ def select(
     kems: _Several = None,
     sigs: _Several = None,
     assignments: _Several = None,
-    **sampling: int | None,
+    **single: int | str | None,
 ) -> "Experiment":
     from pqike.analysis.spec import documents, experiment
 
@@ -58,9 +63,12 @@ def select(
         experiment.Selection,
         {
             **{name: values for name, values in given.items() if values},
-            **{name: value for name, value in sampling.items() if value is not None},
+            **{name: value for name, value in single.items() if value is not None},
             "settings": experiment.parse_assignments(assignments or []),
         },
         "command line",
     )
-    return experiment.resolve_experiment(file, options)
+    resolved = experiment.resolve_experiment(file, options)
+    if resolved.own_chain:
+        note(f"certificates: {resolved.own_chain}")
+    return resolved

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
 from pqike.errors import PqikeError
+from pqike.harness.node import wire
 
 _MAX_REPLY_BYTES = 1 << 26
 _PIECE_BYTES = 1 << 17
@@ -53,11 +53,11 @@ class Channel:
         return channel
 
     async def call(self, call: str, /, **arguments: object) -> Any:
-        request = json.dumps({"call": call, "arguments": arguments}).encode() + b"\n"
+        request = wire.encode({"call": call, "arguments": arguments})
         try:
             async with self._turn, asyncio.timeout(_REPLY_TIMEOUT_S):
                 self._requests.write(request)
-                reply = json.loads(await self._replies.readuntil())
+                reply = wire.decode(await self._replies.readuntil())
                 attached = await self._replies.readexactly(reply.get("attached", 0))
         except TimeoutError:
             raise NodeError(f"the {self.role} node did not answer {call}") from None

@@ -1,8 +1,9 @@
 """Picks the runtime and sets up what it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from pqike.analysis.spec.cell import Cell
 from pqike.errors import PrerequisiteError
 from pqike.harness.build.host import host_build
 from pqike.harness.build.image import node_image
@@ -11,14 +12,15 @@ from pqike.harness.lane import docker, netns
 from pqike.harness.lane.runtime import Runtime
 
 
-def _prepare_docker() -> Callable[[], Runtime]:
+def _prepare_docker(cells: Sequence[Cell]) -> Callable[[], Runtime]:
     if not docker.engine_version():
         raise PrerequisiteError("no Docker engine answers; start one, or use --runtime netns")
     if not docker.compose_command():
         require_packages("the Docker runtime", "docker-compose")
     compose = docker.compose_command()
     assert compose
-    return partial(docker.DockerRuntime, node_image(), compose)
+    additions = [s for s in ("ipv6", "child_sa") if any(getattr(c.settings, s) for c in cells)]
+    return partial(docker.DockerRuntime, node_image(), compose, additions)
 
 
 def _prepare_namespaces() -> Callable[[], Runtime]:
@@ -27,8 +29,8 @@ def _prepare_namespaces() -> Callable[[], Runtime]:
     return partial(netns.NamespaceRuntime, host_build())
 
 
-def prepare_runtime(choice: str) -> Callable[[], Runtime]:
+def prepare_runtime(choice: str, cells: Sequence[Cell] = ()) -> Callable[[], Runtime]:
     """Build what is not yet cached, and return the runtime's constructor."""
     if choice == "docker" or (choice == "auto" and docker.engine_version()):
-        return _prepare_docker()
+        return _prepare_docker(cells)
     return _prepare_namespaces()

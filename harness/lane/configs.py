@@ -1,16 +1,25 @@
 """Renders the templates of `swanctl-configs/` into a peer's files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import jinja2
 
 from pqike import DATA
-from pqike.analysis.model.messages import effective_max_packet
+from pqike.analysis.model.certificates import chain_shape
+from pqike.analysis.model.messages import effective_max_packet, most_fragments
+from pqike.analysis.model.payloads import asks_for_certificates, sends_certificates
+from pqike.analysis.spec import der
 from pqike.analysis.spec.cell import Cell
-from pqike.analysis.spec.chain import default_chain
-from pqike.analysis.spec.settings import STOCK_FRAGMENT_SIZE, STOCK_MAX_PACKET, setting_text
+from pqike.analysis.spec.chain import PPK_ID
+from pqike.analysis.spec.settings import (
+    STOCK_FRAGMENT_SIZE,
+    STOCK_MAX_FRAGMENTS,
+    STOCK_MAX_PACKET,
+    setting_text,
+)
 from pqike.harness.lane import topology
+from pqike.harness.lane.credentials import Credentials
 from pqike.harness.lane.topology import INITIATOR, RESPONDER, Side
 
 SESSION_KEYS_FILE = "ikev2_decryption_table"
@@ -19,6 +28,7 @@ SESSION_KEYS_FILE = "ikev2_decryption_table"
 # x509 precedes openssl, whose certificate parser does not know our algorithms.
 # With "!", a plugin that fails to load stops the program.
 _CREDENTIAL_PLUGINS = ("oqs!", "random", "x509", "pem", "pkcs1", "pkcs8", "pubkey", "openssl")
+_DAEMON_PLUGINS = (*_CREDENTIAL_PLUGINS, "nonce", "kdf", "constraints")
 
 _STRONGSWAN_DEFAULTS = {
     "fragment_size": STOCK_FRAGMENT_SIZE,
@@ -44,8 +54,25 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["text"] = setting_text
 
 
-def pki_conf() -> str:
-    return f"pki {{\n load = {' '.join(_CREDENTIAL_PLUGINS)}\n}}\n"
+def _strongswan_conf(
+    plugins: Sequence[str],
+    charon: Mapping[str, object],
+    plugin_options: Mapping[str, Mapping[str, object]],
+    log_level: int = -1,
+) -> str:
+    return _TEMPLATES.get_template("strongswan.conf.j2").render(
+        plugins=plugins,
+        credential_plugins=_CREDENTIAL_PLUGINS,
+        charon=charon,
+        plugin_options=plugin_options,
+        log_level=log_level,
+    )
+
+
+def tool_conf(toolbox_task: str = "") -> dict[str, str]:
+    """The configuration of `pki`, and of a charon that does one task of the toolbox plugin."""
+    plugins = [*_DAEMON_PLUGINS, "ascon", "kernel-netlink", "socket-default", "toolbox!"]
+    return {"strongswan.conf": _strongswan_conf(plugins, {}, {"toolbox": {"task": toolbox_task}})}
 
 
 @dataclass(frozen=True)
@@ -61,8 +88,8 @@ class PeerConfig:
 
     def plugins(self) -> list[str]:
         return [
-            *_CREDENTIAL_PLUGINS,
-            *("nonce", "kdf", "constraints"),
+            *_DAEMON_PLUGINS,
+            *["ascon!"] * (self.cell.settings.cipher == "ascon128a"),
             # Unlike the kernel's ESP, this exists on every machine.
             *["kernel-libipsec"] * self.cell.settings.child_sa,
             *("kernel-netlink", "socket-default!", "vici!", "sa-trace!"),
@@ -74,8 +101,12 @@ class PeerConfig:
         suite, settings = self.cell.suite, self.cell.settings
         values = settings.model_dump() | {"max_packet": effective_max_packet(suite, settings)}
         options = {k: values[k] for k, stock in _STRONGSWAN_DEFAULTS.items() if values[k] != stock}
-        if any(exchange.private for exchange in suite.key_exchanges):
+        if any(row.private for row in (*suite.key_exchanges, settings.cipher_row)):
             options["accept_private_algs"] = True
+        if (fragments := most_fragments(suite, settings)) > STOCK_MAX_FRAGMENTS:
+            options["max_fragments"] = fragments
+        if suite.signature.pss:
+            options["rsa_pss"] = True
         if settings.virtual_ip:
             # An installed address would lengthen the next handshakes' IKE_AUTH.
             options["install_virtual_ip"] = False
@@ -95,6 +126,14 @@ class PeerConfig:
         settings = self.cell.settings
         # With any other value, INITIAL_CONTACT would destroy the sibling SAs.
         options: dict[str, object] = {"unique": "never"}
+        if not sends_certificates(self.cell.suite, settings):
+            options["send_cert"] = "never"
+        elif chain_shape(self.cell.suite.signature, settings).has_intermediates:
+            options["send_cert"] = "always"
+        if not asks_for_certificates(self.cell.suite, settings, self.side is INITIATOR):
+            options["send_certreq"] = False
+        if settings.ppk:
+            options |= {"ppk_id": PPK_ID, "ppk_required": True}
         if not settings.mobike:
             options["mobike"] = False
         if settings.virtual_ip and self.side is INITIATOR:
@@ -122,18 +161,34 @@ class PeerConfig:
             return "dynamic"
         return side.protected_subnet(settings.ipv6)
 
-    def _swanctl_conf(self) -> str:
-        settings, chain = self.cell.settings, default_chain()
-        other = RESPONDER if self.side is INITIATOR else INITIATOR
+    @property
+    def _other(self) -> Side:
+        return RESPONDER if self.side is INITIATOR else INITIATOR
+
+    def _authentication(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The local and the remote section, apart from the identities."""
+        if not self.cell.suite.signature.has_keys:
+            return {"auth": "psk"}, {"auth": "psk"}
+        local, remote = {
+            "certificate": ({"certs": "own.der"}, {"cacerts": "root.der"}),
+            "preinstalled": ({"certs": "own.der"}, {"certs": "peer.der"}),
+            "raw-key": ({"pubkeys": "own.der"}, {"pubkeys": "peer.der"}),
+        }[self.cell.settings.credentials]
+        return {"auth": "pubkey", **local}, {"auth": "pubkey", **remote}
+
+    def _swanctl_conf(self, secret: str) -> str:
+        settings, other = self.cell.settings, self._other
+        chain = chain_shape(self.cell.suite.signature, settings)
+        local, remote = self._authentication()
         first, *additional = (exchange.name for exchange in self.cell.suite.key_exchanges)
         keywords = [first, *(f"ke{slot}_{name}" for slot, name in enumerate(additional, 1))]
         connection = self.connection_options()
         return _TEMPLATES.get_template("swanctl.conf.j2").render(
-            role=self.side.role,
             local_address=self.side.address(settings.ipv6),
             remote_address=other.address(settings.ipv6),
-            local_id=getattr(chain, self.side.role).san,
-            remote_id=getattr(chain, other.role).san,
+            local=local | {"id": f'"{chain.of(self.side.role).identity}"'},
+            remote=remote | {"id": f'"{chain.of(other.role).identity}"'},
+            secret=secret,
             proposal="-".join([settings.cipher_row.proposal, *keywords]),
             connection=connection,
             esp_proposal=settings.child_sa and settings.cipher_row.esp_proposal,
@@ -142,19 +197,30 @@ class PeerConfig:
             pool="pools" in connection and topology.virtual_ip_pool(settings.ipv6),
         )
 
-    def files(self, credentials: Mapping[str, str]) -> dict[str, str]:
-        role = self.side.role
-        strongswan_conf = _TEMPLATES.get_template("strongswan.conf.j2").render(
-            plugins=self.plugins(),
-            credential_plugins=_CREDENTIAL_PLUGINS,
-            charon=self.charon_options(),
-            plugin_options=self.plugin_options(),
-            log_level=self.log_level,
-        )
+    def _key_files(self, credentials: Credentials) -> dict[str, bytes]:
+        """As DER, since vici takes at most 64 KB of a file, and PEM is a third longer."""
+        if not self.cell.suite.signature.has_keys:
+            return {}
+        own, peer = credentials.peers[self.side.role], credentials.peers[self._other.role]
+        public = {
+            "certificate": {
+                "x509/own.der": own.leaf,
+                "x509ca/root.der": peer.root,
+                **{f"x509ca/ca{n}.der": ca for n, ca in enumerate(own.intermediates)},
+            },
+            "preinstalled": {"x509/own.der": own.leaf, "x509/peer.der": peer.leaf},
+            "raw-key": {
+                "pubkey/own.der": der.public_key_info(own.leaf),
+                "pubkey/peer.der": der.public_key_info(peer.leaf),
+            },
+        }[self.cell.settings.credentials]
+        return {**public, "private/own.key": own.key}
+
+    def files(self, credentials: Credentials) -> dict[str, str | bytes]:
         return {
-            "strongswan.conf": strongswan_conf,
-            "swanctl.conf": self._swanctl_conf(),
-            "x509ca/root.pem": credentials["root.pem"],
-            f"x509/{role}.pem": credentials[f"{role}.pem"],
-            f"private/{role}.key": credentials[f"{role}.key"],
+            "strongswan.conf": _strongswan_conf(
+                self.plugins(), self.charon_options(), self.plugin_options(), self.log_level
+            ),
+            "swanctl.conf": self._swanctl_conf(credentials.secret),
+            **self._key_files(credentials),
         }

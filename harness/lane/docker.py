@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import subprocess
+from collections.abc import Iterable
 from functools import cache
 
 from pqike import DATA
@@ -52,10 +53,11 @@ def compose_command() -> list[str] | None:
 class DockerRuntime(Runtime):
     name = "docker"
 
-    def __init__(self, image: str, compose: list[str]) -> None:
+    def __init__(self, image: str, compose: list[str], additions: Iterable[str] = ()) -> None:
         super().__init__()
         self.run_id = secrets.token_hex(4)
-        self._compose = [*compose, "--file", str((DATA / "docker-compose.yml").resolve())]
+        files = ["docker-compose.yml", *(f"images/compose/{name}.yml" for name in additions)]
+        self._compose = [*compose, *(f"--file={(DATA / file).resolve()}" for file in files)]
         self._env = {**os.environ, "PQIKE_IMAGE": image, "PQIKE_RUN": self.run_id}
         self._lane_numbers = itertools.count()
         watched, self._alive = os.pipe()

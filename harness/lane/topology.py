@@ -6,8 +6,6 @@ from pqike.analysis.spec.profile import MTU, Direction
 from pqike.analysis.spec.units import plain
 
 PEER_INTERFACE = "eth0"
-PEER_SYSCTLS = {"net.ipv6.conf.default.disable_ipv6": "0"}
-LINK_SYSCTLS = {**PEER_SYSCTLS, "net.ipv4.ip_forward": "1", "net.ipv6.conf.all.forwarding": "1"}
 
 _ROUTER, _PEER, _FORWARDER = 1, 2, 3
 # netem's default of 1,000 packets would add loss of its own on a long link.
@@ -75,11 +73,19 @@ RESPONDER = Side("responder", 2)
 SIDES = (INITIATOR, RESPONDER)
 
 
-def bring_up(interface: str) -> list[str]:
+def sysctls(ipv6: bool, router: bool) -> dict[str, str]:
+    """The same as in docker-compose.yml and its additions."""
+    if not ipv6:
+        return {"net.ipv4.ip_forward": "1"} if router else {}
+    forwarding = {"net.ipv6.conf.all.forwarding": "1"} if router else {}
+    return {"net.ipv6.conf.all.disable_ipv6": "0", **forwarding}
+
+
+def bring_up(interface: str, kernel_has_ipv6: bool) -> list[str]:
     """Without a link-local address or multicast, the kernel sends no packets of its own."""
     return [
-        f"link set {interface} addrgenmode none multicast off arp off",
-        f"link set {interface} up",
+        *[f"link set {interface} addrgenmode none"] * kernel_has_ipv6,
+        f"link set {interface} multicast off arp off up",
     ]
 
 

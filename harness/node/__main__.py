@@ -4,11 +4,11 @@ A request is one JSON line, {"call": name, "arguments": {...}}. A reply is one J
 {"result": ..., "attached": n} or {"error": text}, followed by n bytes.
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
 
+from pqike.harness.node import wire
 from pqike.harness.node.base import Node
 
 
@@ -23,7 +23,7 @@ def _create(role: str, prefix: Path, scratch: Path) -> Node:
 
 
 def _answer(node: Node, line: bytes) -> None:
-    request, attached = json.loads(line), b""
+    request, attached = wire.decode(line), b""
     try:
         result = getattr(node, request["call"])(**request["arguments"])
         if isinstance(result, bytes):
@@ -31,7 +31,7 @@ def _answer(node: Node, line: bytes) -> None:
         reply = {"result": None if result is attached else result, "attached": len(attached)}
     except Exception as error:
         reply = {"error": f"{type(error).__name__}: {error}"}
-    sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n" + attached)
+    sys.stdout.buffer.write(wire.encode(reply) + attached)
     sys.stdout.buffer.flush()
 
 

@@ -6,8 +6,11 @@ import os
 import socket
 import struct
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+Files = Mapping[str, str | bytes]
 
 _SIOCETHTOOL = 0x8946
 _ETHTOOL_STXCSUM = 0x17
@@ -27,10 +30,12 @@ def run(
     return done.stdout
 
 
-def write_private(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(0o600)
-    path.write_bytes(content)
+def write_private(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 class Node:
@@ -44,6 +49,7 @@ class Node:
             "pid": os.getpid(),
             "kernel": system.release,
             "machine": system.machine,
+            "ipv6": Path("/proc/net/if_inet6").exists(),
             "cores": len(os.sched_getaffinity(0)),
         }
 
@@ -55,7 +61,7 @@ class Node:
         for name, value in values.items():
             path = Path("/proc/sys", *name.split("."))
             # In a container they are read-only, and Compose has set them already.
-            if path.exists() and path.read_text().strip() != value:
+            if path.read_text().strip() != value:
                 path.write_text(value)
 
     def disable_offloads(self, interfaces: list[str]) -> None:
@@ -68,6 +74,13 @@ class Node:
                 value = ctypes.create_string_buffer(struct.pack("II", _ETHTOOL_STXCSUM, 0))
                 request = struct.pack("16sP16x", name.encode(), ctypes.addressof(value))
                 fcntl.ioctl(control, _SIOCETHTOOL, request)
+
+    def run_program(self, program: str, arguments: list[str], files: Files) -> bytes:
+        """Run one of strongSwan's programs in a folder with these files; return its output."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as name:
+            write_private(Path(name), files)
+            conf = {"STRONGSWAN_CONF": f"{name}/strongswan.conf"}
+            return run([self.prefix / program, *arguments], cwd=Path(name), env=conf)
 
     def stop(self) -> None:
         """End whatever the node runs for the current cell."""

@@ -12,19 +12,18 @@ from typing import Any
 
 import vici
 
-from pqike.harness.node.base import run, write_private
+from pqike.harness.node.base import Files, run, write_private
 
 _START_TIMEOUT_S = 60
 
 
 class Charon:
-    def __init__(self, prefix: Path, folder: Path, files: dict[str, str]) -> None:
+    def __init__(self, prefix: Path, folder: Path, files: Files) -> None:
         self._folder = folder
         self._unparsed = b""
         self._cpu_s = 0.0
         self.alive = True
-        for name, content in files.items():
-            write_private(folder / name, content.encode())
+        write_private(folder, files)
         self._env = {"STRONGSWAN_CONF": f"{folder}/strongswan.conf", "SWANCTL_DIR": str(folder)}
         self._swanctl = prefix / "sbin" / "swanctl"
         with (folder / "charon.log").open("w") as log:

@@ -5,14 +5,17 @@ from pathlib import Path
 
 
 def socket_drops() -> int:
-    """UDP datagrams that this network namespace dropped because a socket's buffer was full."""
+    """Packets that this namespace dropped because a socket's or the kernel's queue was full."""
     rows = Path("/proc/net/snmp").read_text().splitlines()
     names, values = (row.split() for row in rows if row.startswith("Udp:"))
     counters = dict(zip(names, values, strict=True))
     if (ipv6 := Path("/proc/net/snmp6")).exists():
         counters |= dict(row.split() for row in ipv6.read_text().splitlines())
     keys = ("RcvbufErrors", "SndbufErrors", "Udp6RcvbufErrors", "Udp6SndbufErrors")
-    return sum(int(counters.get(key, 0)) for key in keys)
+    devices = (
+        row.partition(":")[2].split() for row in Path("/proc/net/dev").read_text().splitlines()[2:]
+    )
+    return sum(int(counters.get(key, 0)) for key in keys) + sum(int(row[3]) for row in devices)
 
 
 def busy_seconds() -> float:
@@ -25,3 +28,10 @@ def busy_seconds() -> float:
             user, _nice, system, _idle, _iowait, irq, softirq, steal = map(int, columns[:8])
             ticks += user + system + irq + softirq + steal
     return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def queued_udp_bytes(pid: int) -> int:
+    """What waits in the fullest UDP socket of another process's network namespace."""
+    tables = (Path(f"/proc/{pid}/net/{name}") for name in ("udp", "udp6"))
+    rows = (row for table in tables if table.exists() for row in table.read_text().splitlines()[1:])
+    return max((int(row.split()[4].partition(":")[2], 16) for row in rows), default=0)

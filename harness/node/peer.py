@@ -2,10 +2,9 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
-from pqike.harness.node import counters, pki
-from pqike.harness.node.base import Node
+from pqike.harness.node import counters
+from pqike.harness.node.base import Files, Node
 from pqike.harness.node.charon import Charon
 
 
@@ -21,10 +20,7 @@ class Peer(Node):
             raise RuntimeError("no daemon is running")
         return self._charon
 
-    def issue_chain(self, conf: str, members: list[dict[str, Any]]) -> dict[str, str]:
-        return pki.issue_chain(self.prefix, self.scratch, conf, members)
-
-    def start(self, files: dict[str, str]) -> dict[str, object]:
+    def start(self, files: Files) -> dict[str, object]:
         self._charon = Charon(self.prefix, self.scratch / "daemon", files)
         return self._charon.load()
 

@@ -10,12 +10,15 @@ import time
 from dataclasses import dataclass
 
 from pqike.harness.node.classify import Classifier
+from pqike.harness.node.counters import queued_udp_bytes
 from pqike.harness.node.impairment import Impairment
 from pqike.harness.node.recorder import Recorder
 from pqike.harness.node.tap import Tap
 
 INITIATOR_SIDE = 0
 _RECORDING_INTERVAL_S = 0.01
+KERNEL_BYTES_OF_A_PACKET = 2304
+_LONGEST_DRAIN_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,23 @@ class Port:
     sender: socket.socket
     addresses: bytes
     """The Ethernet destination and source of frames that the forwarder sends here."""
+    peer_pid: int
 
 
 class Relay(threading.Thread):
     """A packet's direction is the index of the port where it enters: 0 is the uplink."""
 
     def __init__(
-        self, ports: list[Port], recorder: Recorder, impairment: Impairment | None
+        self,
+        ports: list[Port],
+        recorder: Recorder,
+        impairment: Impairment | None,
+        small_buffer: int,
     ) -> None:
+        """`small_buffer` is the size of the peers' sockets if a message overflows them, or 0."""
         super().__init__(daemon=True)
+        self._small_buffer = small_buffer
+        self._unchecked = 0
         self.classifier = Classifier()
         self.error: Exception | None = None
         self._ports = ports
@@ -94,7 +105,20 @@ class Relay(threading.Thread):
         while self._held and self._held[0][0] <= time.monotonic_ns():
             _, _, direction, frame = heapq.heappop(self._held)
             port = self._ports[1 - direction]
+            if self._small_buffer:
+                self._let_peer_drain(port)
             try:  # noqa: SIM105 (contextlib.suppress is slow, and this runs for every packet)
                 port.sender.send(port.addresses + frame[12:])
             except OSError:
                 pass  # A full queue on the way out; the recorder counts the packet as lost.
+
+    def _let_peer_drain(self, port: Port) -> None:
+        """A real link spreads a long message over time; veth would deliver it all at once."""
+        self._unchecked += 1
+        if self._unchecked * KERNEL_BYTES_OF_A_PACKET >= self._small_buffer / 4:
+            self._unchecked, deadline = 0, time.monotonic() + _LONGEST_DRAIN_S
+            while (
+                queued_udp_bytes(port.peer_pid) > self._small_buffer / 2
+                and time.monotonic() < deadline
+            ):
+                time.sleep(0.0001)

@@ -17,22 +17,26 @@ class Sidecar(Node):
         self._ports: list[Port] = []
         self._running: tuple[Relay, Recorder] | None = None
 
-    def attach(self, ports: list[tuple[str, str]]) -> None:
-        """Open each (interface, Ethernet addresses in hex), the initiator's side first."""
-        for interface, addresses in ports:
+    def attach(self, ports: list[tuple[str, str, int]]) -> None:
+        """Open each (interface, Ethernet addresses in hex, peer's process), initiator first."""
+        for interface, addresses, pid in ports:
             # A socket does not see its own frames, so the tap cannot be the sender too.
             sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
             sender.bind((interface, 0))
-            self._ports.append(Port(Tap(interface), sender, bytes.fromhex(addresses)))
+            self._ports.append(Port(Tap(interface), sender, bytes.fromhex(addresses), pid))
 
-    def begin(self, directions: list[dict[str, Any]], seed: str, forward: bool) -> None:
+    def begin(
+        self, directions: list[dict[str, Any]], seed: str, forward: bool, small_buffer: int
+    ) -> None:
         self.stop()
         for port in self._ports:
             for _ in port.tap.frames():
                 pass
             port.tap.drops()
         recorder = Recorder(self.scratch / "capture", [link["delay_ms"] for link in directions])
-        relay = Relay(self._ports, recorder, Impairment(seed, directions) if forward else None)
+        relay = Relay(
+            self._ports, recorder, Impairment(seed, directions) if forward else None, small_buffer
+        )
         relay.start()
         self._running = relay, recorder
 

@@ -18,7 +18,7 @@ _TP_STATUS_USER = 1
 
 _SLOT_BYTES = 2048
 _BLOCK_BYTES = 1 << 16
-_RING_BYTES = 2048 * _SLOT_BYTES
+_RING_BYTES = 4096 * _SLOT_BYTES
 
 # tpacket2_hdr, then sockaddr_ll as far as sll_pkttype.
 _SLOT_HEADER = struct.Struct("=I4xIH2xII8x10xB")

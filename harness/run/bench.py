@@ -1,6 +1,7 @@
 """Runs all cells of an experiment, so that one cell's tail overlaps the next cells' starts."""
 
 import asyncio
+import itertools
 import os
 import threading
 import time
@@ -10,13 +11,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from pqike.analysis.model.messages import exchanges
+from pqike.analysis.model.prediction import unsupported
 from pqike.analysis.results.evaluate import CellResult, evaluate
 from pqike.analysis.results.observation import Observation
 from pqike.analysis.spec.catalogue import Signature
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.experiment import Experiment
 from pqike.errors import InputError, PrerequisiteError
-from pqike.harness.lane.chains import Credentials, issue_chain
+from pqike.harness.lane.chains import adopt_chain, issue_chain
+from pqike.harness.lane.credentials import Credentials
 from pqike.harness.lane.lane import netem_cannot
 from pqike.harness.lane.runtime import Runtime
 from pqike.harness.run import metadata
@@ -38,7 +41,10 @@ class Options:
     save_keys: bool = False
 
 
-def check_link_choice(link: str, cells: Sequence[Cell]) -> None:
+def check_can_run(link: str, cells: Sequence[Cell]) -> None:
+    reasons = [unsupported(cell.suite, cell.settings) for cell in cells]
+    if all(reasons):
+        raise InputError(f"{cells[0]} is unsupported: {reasons[0]}")
     for cell in cells:
         if link == "netem" and (reason := netem_cannot(cell.profile)):
             raise InputError(f"profile {cell.profile.name}: {reason}; use --link userspace")
@@ -67,7 +73,7 @@ class Bench:
         self._pool = LanePool(runtime)
         self._background = ThreadPoolExecutor(1, initializer=_give_way)
         """For work that must not compete with the daemons for a core."""
-        self._credentials: dict[Signature, Credentials] = {}
+        self._credentials: dict[tuple[Signature, str], Credentials] = {}
         self._waiting: asyncio.Queue[tuple[Cell, int] | None] = asyncio.Queue()
         """Each cell with the number of its attempt, and None once all are saved."""
         self._unsaved = len(experiment.cells)
@@ -114,10 +120,15 @@ class Bench:
 
     async def _issue_chains(self) -> None:
         self._progress.status("issuing certificates")
-        signatures = list(dict.fromkeys(cell.suite.signature for cell in self._experiment.cells))
+        cells = (c for c in self._experiment.cells if not unsupported(c.suite, c.settings))
+        chains = list(dict.fromkeys((cell.suite.signature, cell.settings.chain) for cell in cells))
         nodes = [peer for lane in self._pool.lanes for peer in lane.peers][: self._pacer.cores]
-        chains = (issue_chain(nodes[i % len(nodes)], row) for i, row in enumerate(signatures))
-        self._credentials = dict(zip(signatures, await asyncio.gather(*chains), strict=True))
+        own = self._experiment.own_chain
+        issuing = (
+            adopt_chain(node, own) if own else issue_chain(node, *chain)
+            for node, chain in zip(itertools.cycle(nodes), chains, strict=False)
+        )
+        self._credentials = dict(zip(chains, await asyncio.gather(*issuing), strict=True))
 
     async def _measure_all(self, cells: list[Cell], meanwhile: Callable[[], object]) -> None:
         """One cell at a time gets ready and starts its handshakes; any number wait for theirs."""
@@ -126,6 +137,9 @@ class Bench:
         async with asyncio.TaskGroup() as tails:
             while turn := await self._waiting.get():
                 cell, attempt = turn
+                if reason := unsupported(cell.suite, cell.settings):
+                    await self._conclude(Observation(cell, 0, unsupported=reason), attempt)
+                    continue
                 tail = tails.create_task(self._finish(await self._start(cell, attempt), attempt))
                 if self._options.serial:
                     await asyncio.wait([tail])
@@ -134,11 +148,11 @@ class Bench:
                     self._background.submit(meanwhile)
 
     async def _start(self, cell: Cell, attempt: int) -> Measurement:
-        self._progress.status(f"starting {cell}")
+        self._progress.cell_starting(cell)
         options, observation = self._options, self._results.observation(cell, self._experiment.n)
         report = partial(self._progress.handshakes_finished, cell)
         measurement = Measurement(await self._pool.take(), observation, options.save_keys, report)
-        credentials = self._credentials[cell.suite.signature]
+        credentials = self._credentials[cell.suite.signature, cell.settings.chain]
         if await measurement.prepare(credentials, self._forwarder, options.seed):
             if options.serial:
                 await measurement.start_serially()
@@ -149,6 +163,9 @@ class Bench:
     async def _finish(self, measurement: Measurement, attempt: int) -> None:
         observation = await measurement.finish()
         self._pool.give_back(measurement.lane)
+        await self._conclude(observation, attempt)
+
+    async def _conclude(self, observation: Observation, attempt: int) -> None:
         cell, loop = observation.cell, asyncio.get_running_loop()
         result = await loop.run_in_executor(self._background, evaluate, observation, attempt)
         if result.faults and (fault := result.faults[0]).repeatable and attempt < MOST_ATTEMPTS:
@@ -170,7 +187,9 @@ class Bench:
             self._waiting.put_nowait(None)
 
     def _save(self, observation: Observation, result: CellResult) -> None:
-        details = metadata.describe_cell(observation, self._options.save_keys)
-        self._results.run["cells"][observation.cell.id] = details
-        self._results.save_run()
-        self._results.save_cell(observation, result)
+        if not observation.unsupported:
+            details = metadata.describe_cell(observation, self._options.save_keys)
+            self._results.run["cells"][observation.cell.id] = details
+            self._results.save_run()
+            self._results.keep_capture(observation)
+        self._results.save_rows(result)

@@ -47,5 +47,6 @@ def measure(
         if not isinstance(error, PqikeError | OSError):
             raise
         kept = f"; finished cells are in {out}" if (out / "summary.csv").exists() else ""
-        raise PqikeError(f"{error}{kept}") from None
+        kind = type(error) if isinstance(error, PqikeError) else PqikeError
+        raise kind(f"{error}{kept}") from None
     return Results(out)

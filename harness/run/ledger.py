@@ -62,7 +62,9 @@ class Ledger:
         for event in events:
             if start := self.starts.get(event["spi"]):
                 start.oversized |= event["event"] == "oversized"
-                if event["event"] == "finished":
+                if event["event"] == "started":
+                    start.responder_started_ns = event["ns"]
+                elif event["event"] == "finished":
                     start.responder = _ending(event)
 
     async def restart(self) -> None:

@@ -5,13 +5,15 @@ import math
 import time
 from collections.abc import Callable
 
+from pqike.analysis.model.messages import longest_burst
 from pqike.analysis.results.observation import Observation
 from pqike.analysis.spec.catalogue import KEY_EXCHANGES, find
 from pqike.analysis.spec.profile import Direction
-from pqike.harness.lane.chains import Credentials
 from pqike.harness.lane.configs import SESSION_KEYS_FILE, PeerConfig
+from pqike.harness.lane.credentials import Credentials
 from pqike.harness.lane.lane import Lane
 from pqike.harness.lane.topology import SIDES
+from pqike.harness.node.relay import KERNEL_BYTES_OF_A_PACKET
 from pqike.harness.run.ledger import Ledger
 from pqike.harness.run.pacer import Pacer
 
@@ -23,6 +25,7 @@ _PROBE_IDLE_S = 2.5
 # More CPU time than a poll alone causes.
 _PROGRESS_CPU_S = 0.002
 _GRACE_S = 60
+_LEAST_ORDINARY_BUFFER = 212_992
 
 
 class Measurement:
@@ -59,8 +62,26 @@ class Measurement:
             return False
         await self._ledger.restart()
         self._cpu_before = list(self._ledger.cpu_s)
-        await lane.impair(cell.profile.uplink, cell.profile.downlink, f"{seed} {cell.id}")
+        await lane.impair(
+            cell.profile.uplink, cell.profile.downlink, f"{seed} {cell.id}", self._small_buffer
+        )
         return True
+
+    @property
+    def _small_buffer(self) -> int:
+        """The sockets' size, if it is an ordinary one that a message of this cell overflows."""
+        cell, size = self._seen.cell, self._seen.receive_buffer
+        needed = 2 * KERNEL_BYTES_OF_A_PACKET * longest_burst(cell.suite, cell.settings)
+        return size if _LEAST_ORDINARY_BUFFER <= size < needed else 0
+
+    def _cost_s(self, started: int) -> float:
+        """The probes' figure, held within what the cell has shown so far.
+
+        A few probes can be far off where key generation takes a random number of tries.
+        """
+        used_s, finished = sum(self._ledger.cpu_s) - sum(self._cpu_before), self._ledger.finished
+        at_most = used_s / finished if finished >= _PROBES else math.inf
+        return min(max(self.cpu_s_each, used_s / max(started, 1)), at_most)
 
     async def _usage(self) -> list[dict[str, int]]:
         return [await peer.call("usage") for peer in self.lane.peers]
@@ -81,7 +102,7 @@ class Measurement:
         costs: list[float] = []
         while len(costs) < 2 or (len(costs) < _PROBES and sum(costs) < _PROBE_BUDGET_S):
             await ledger.restart()
-            await self.lane.impair(uplink, downlink, "probe")
+            await self.lane.impair(uplink, downlink, "probe", self._small_buffer)
             self._cpu_before = list(ledger.cpu_s)
             await self._initiate(1)
             if not await self._probe_succeeds():
@@ -113,7 +134,7 @@ class Measurement:
         ledger, remaining = self._ledger, self._seen.planned
         span_s = interval_s = 0.0
         while remaining and not ledger.dead_daemon:
-            interval_s = pacer.interval_s(self.cpu_s_each) * slowdown
+            interval_s = pacer.interval_s(self._cost_s(self._seen.planned - remaining)) * slowdown
             count, cpu_before = min(remaining, math.ceil(_BATCH_S / interval_s)), sum(ledger.cpu_s)
             await self._initiate(count, interval_s)
             await self._update()

@@ -1,6 +1,8 @@
 """The progress bar, on stderr. Without a terminal, only a line for each finished cell."""
 
+import time
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Self
 
 from rich import progress
@@ -8,11 +10,22 @@ from rich.console import Console
 
 from pqike.analysis.spec.cell import Cell
 
+_BASE_CPU_MS = 1.5
+_WALL_S_FOR_A_CPU_MS = 0.0015
+
+
+def _weight(cell: Cell) -> float:
+    return _BASE_CPU_MS + sum(
+        row.cpu_ms for row in (*cell.suite.key_exchanges, cell.suite.signature)
+    )
+
 
 class Progress:
     def __init__(self, cells: Sequence[Cell], n: int) -> None:
         self._cells, self._n = len(cells), n
         self._cells_done = 0
+        self._unstarted = {cell.id: _weight(cell) for cell in cells}
+        self._started_weight, self._first_start = 0.0, 0.0
         self._finished: dict[str, int] = {}
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._bar = progress.Progress(
@@ -41,6 +54,17 @@ class Progress:
 
     def status(self, text: str) -> None:
         self._bar.update(self._task, description=text)
+
+    def cell_starting(self, cell: Cell) -> None:
+        """Estimate from the cells' CPU costs, since a SPHINCS+ cell takes as long as 100 others."""
+        now, left = time.monotonic(), sum(self._unstarted.values())
+        if self._started_weight:
+            seconds_each = (now - self._first_start) / self._started_weight
+        else:
+            self._first_start, seconds_each = now, self._n * _WALL_S_FOR_A_CPU_MS
+        self._started_weight += self._unstarted.pop(cell.id, _weight(cell))
+        estimate = timedelta(seconds=round(left * seconds_each))
+        self.status(f"about {estimate} of starts left, then the stragglers; {cell}")
 
     def handshakes_finished(self, cell: Cell, count: int) -> None:
         self._bar.advance(self._task, count - self._finished.get(cell.id, 0))

@@ -79,12 +79,14 @@ class ResultsWriter:
             _sync(draft)
             draft.replace(self.path / "run.json")
 
-    def save_cell(self, observation: Observation, result: CellResult) -> None:
+    def keep_capture(self, observation: Observation) -> None:
         _sync(observation.capture)
         observation.capture.replace(self.path / "captures" / f"{observation.cell.id}.pcap")
         observation.passages.unlink()
         if observation.session_keys:
             self._save_session_keys(observation)
+
+    def save_rows(self, result: CellResult) -> None:
         self._append(
             {
                 "handshakes.csv": result.handshakes,

@@ -10,7 +10,7 @@ from pqike.analysis.model.prediction import predict
 from pqike.analysis.paper.comparison import table_one
 from pqike.analysis.results.folder import Results
 from tests.bench.checks import DEFAULT_COUNTS, check_against_tshark, check_retransmit_share
-from tests.bench.test_sizes import check_sizes
+from tests.bench.test_sizes import EVERY_ROW, GRID, check_sizes
 from tests.support import bench, experiment, fragment_counts, handshakes, pqike
 
 pytestmark = pytest.mark.acceptance
@@ -50,9 +50,12 @@ def test_without_loss_nothing_retransmits(tmp_path, prefix):
     ] * 15
 
 
-def test_sizes_of_the_default_suites(tmp_path):
-    settings = ["fragment_size=576,1280,1480", "ipv6=no,yes", "cipher=aes256-sha256,aes256gcm16"]
-    check_sizes(bench(tmp_path, "default", settings=settings, n=3), 15 * 12)
+def test_sizes_of_every_row_at_three_sizes_on_both_families_with_cbc_and_gcm(tmp_path):
+    check_sizes(bench(tmp_path, EVERY_ROW, settings=GRID), len(EVERY_ROW) * 12)
+
+
+def test_all_of_pqc_mav_establishes(tmp_path):
+    check_sizes(bench(tmp_path, "pqc-mav"), 72)
 
 
 @pytest.mark.parametrize(

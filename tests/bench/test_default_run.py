@@ -1,6 +1,7 @@
 """`pqike bench` as a user runs it, under both runtimes."""
 
 import csv
+import json
 import shutil
 
 import pytest
@@ -82,5 +83,7 @@ def test_the_folder_has_the_documented_form(run, runtime):
 def test_a_cell_cut_short_by_a_crash_is_left_out(run, tmp_path):
     copy = shutil.copytree(run[1].path, tmp_path / "copy")
     (copy / "summary.csv").write_bytes((copy / "summary.csv").read_bytes()[:-20])
+    assert "does not fit the header" in pqike("report", copy).stderr
+    (copy / "run.json").write_text(json.dumps(run[1].run | {"complete": False}))
     assert len(Results(copy).cells) == 14
     assert len(handshakes(Results(copy))) == 14 * N

@@ -24,9 +24,9 @@ def once_starting(monkeypatch):
     def install(action):
         start_paced = Measurement.start_paced
 
-        async def act_and_start(self, *arguments):
+        async def act_and_start(self, *arguments, **options):
             await action(self.lane)
-            await start_paced(self, *arguments)
+            await start_paced(self, *arguments, **options)
 
         monkeypatch.setattr(Measurement, "start_paced", act_and_start)
 
@@ -86,6 +86,21 @@ def test_a_passing_fault_is_repeated_and_reported(tmp_path, once_starting):
     assert cell["attempts"] > 1
     assert cell["mean_ms"] < 100
     assert "attempts" in tables.remarks(results)[0]
+
+
+def test_a_stall_that_hits_few_handshakes(tmp_path, once_starting):
+    stalls = []
+
+    async def stall_briefly(lane):
+        pid = charon_of(lane.initiator)
+        script = f"sleep 0.2; kill -STOP {pid}; sleep 0.5; kill -CONT {pid}"
+        stalls.append(subprocess.Popen(["sh", "-c", script]))
+
+    once_starting(stall_briefly)
+    results = bench(tmp_path, "x25519/ed25519", "delay 10ms", n=200)
+    for stall in stalls:
+        stall.wait()
+    assert results.run["repeats"][0]["fault"] == "scheduling-lag"
 
 
 def test_a_tiny_socket_buffer(tmp_path):
@@ -164,6 +179,27 @@ def test_max_packet_is_found_by_the_probe_and_the_run_goes_on(tmp_path):
     assert (fitting["verdict"], fitting["established"]) == ("valid", 9)
 
 
+def test_an_ike_sa_init_over_max_packet(tmp_path):
+    results = bench(tmp_path, "frodo976aes/ed25519", settings=["max_packet=10000"], n=5)
+    assert "1 message-over-max-packet: IKE_SA_INIT is" in results.cells[0]["failure_causes"]
+
+
+def test_a_half_open_timeout_after_the_last_request_is_not_the_cause(tmp_path):
+    settings = [
+        "retransmit_timeout=0.2",
+        "retransmit_base=6",
+        "retransmit_tries=1",
+        "half_open_timeout=1",
+    ]
+    results = bench(tmp_path, ["x25519/mldsa87", "x25519/ed25519"], "loss 15%", settings, n=100)
+    assert outcomes(results)["retransmits-exhausted:IKE_AUTH"] > 0
+    assert "half-open-timeout" not in outcomes(results)
+    assert results.fragments[results.cells[0]["cell_id"]][1]["response_fragments"] == 9
+    assert [cell["suite"] for cell in tables.fastest(tables.groups(results)[0])] == [
+        "x25519/ed25519"
+    ]
+
+
 def test_dropped_ip_fragments(tmp_path):
     (tmp_path / "box.yaml").write_text("ip_fragments: drop")
     suites = ["mlkem1024/ed25519", "x25519+mlkem1024/ed25519"]
@@ -186,7 +222,8 @@ def edit_files(monkeypatch, old, new, sides):
 
     def edited(self, credentials):
         texts = files(self, credentials)
-        return {k: v.replace(old, new) for k, v in texts.items()} if self.side in sides else texts
+        names = ["strongswan.conf", "swanctl.conf"] if self.side in sides else []
+        return texts | {name: texts[name].replace(old, new) for name in names}
 
     monkeypatch.setattr(PeerConfig, "files", edited)
 

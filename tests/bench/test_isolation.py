@@ -12,6 +12,7 @@ import pytest
 from pqike.analysis.results.folder import Results
 from pqike.harness.lane import docker, netns
 from pqike.harness.lane.chains import issue_chain
+from pqike.harness.lane.choose import prepare_runtime
 from pqike.harness.lane.configs import PeerConfig
 from pqike.harness.lane.lane import Lane
 from pqike.harness.lane.topology import INITIATOR
@@ -88,10 +89,8 @@ def test_containers_are_unprivileged_and_have_no_way_out(image):
 
 
 def test_a_child_sa_and_ipv6_work_under_docker(tmp_path, image):
-    def runtime():
-        return docker.DockerRuntime(image, docker.compose_command())
-
     settings = ["ipv6=yes", "child_sa=yes"]
+    runtime = prepare_runtime("docker", experiment("default", settings=settings).cells)
     (cell,) = bench(tmp_path, "mlkem1024/mldsa44", settings=settings, n=5, runtime=runtime).cells
     assert (cell["established"], cell["verdict"], cell["model_check"]) == (5, "valid", "agrees")
 
@@ -128,5 +127,5 @@ def test_keys_are_private_and_removed(tmp_path, prefix, monkeypatch):
         finally:
             await runtime.close()
 
-    assert asyncio.run(modes()) == {"initiator.key": 0o600}
+    assert asyncio.run(modes()) == {"own.key": 0o600}
     assert not list(tmp_path.iterdir())

@@ -120,7 +120,7 @@ def test_key_exchanges_offered_and_chosen():
     talk.clear(sa_init_payloads(additional=[36, 0]), response=True)
     negotiation = only_handshake(talk).course.negotiation
     assert offers_text(negotiation.offered) == [
-        "x25519|256-bit random ECP group+mlkem768|none+kyber512 (private ID 1080)|private ID 4000",
+        "x25519|ecp256+mlkem768|none+kyber512 (private ID 1080)|private ID 4000",
         "ID 99",
     ]
     assert key_exchanges_text(negotiation.chosen) == "x25519+mlkem768"

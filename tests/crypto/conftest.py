@@ -1,4 +1,5 @@
 import asyncio
+import os
 import subprocess
 from pathlib import Path
 
@@ -38,6 +39,18 @@ def sanitized():
     return prefix
 
 
+def run_c_program(prefix, source, folder, *arguments):
+    """Compile a program of this folder against a build, and return its output if it is clean."""
+    program = folder / "program"
+    compiler = prefix / "bin/strongswan-cc"
+    subprocess.run([compiler, Path(__file__).with_name(source), "-o", program], check=True)
+    (folder / "conf").touch()
+    env = {**os.environ, "STRONGSWAN_CONF": str(folder / "conf")}
+    done = subprocess.run([program, *arguments], capture_output=True, text=True, env=env)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
 class Peers:
     """Single handshakes between real daemons whose files a test may edit."""
 
@@ -52,9 +65,9 @@ class Peers:
             self._chains[signature, which] = self._runner.run(issuing)
         return self._chains[signature, which]
 
-    def handshake(self, suite, edit=lambda role, files: None, credentials=None):
+    def handshake(self, suite, edit=lambda role, files: None, credentials=None, settings=()):
         """The outcome, and both daemons' logs."""
-        (cell,) = experiment(suite).cells
+        (cell,) = experiment(suite, settings=settings).cells
         files = {}
         for side in SIDES:
             config = PeerConfig(cell, side, log_level=1)
@@ -75,7 +88,7 @@ class Peers:
         await ledger.update()
         logs = await asyncio.gather(*(peer.call("stop_daemon") for peer in lane.peers))
         (start,) = ledger.starts.values()
-        return causes.outcome(start, bool(ledger.dead_daemon), False), "".join(logs)
+        return causes.outcome(start, bool(ledger.dead_daemon)), "".join(logs)
 
     def close(self):
         self._runner.run(self._runtime.close())

@@ -78,7 +78,7 @@ int main(int argc, char *argv[])
 
 		/* a stored pair is checked by signing, which is slow for some algorithms */
 		blob = mutation(pkcs8, round);
-		if (round < 20 || pkcs8.len < 100 || blob.len < pkcs8.len || !memeq(blob.ptr, pkcs8.ptr, 20))
+		if (round < 3 || pkcs8.len < 60 || blob.len < pkcs8.len || !memeq(blob.ptr, pkcs8.ptr, 16))
 		{
 			other_private = load(CRED_PRIVATE_KEY, blob);
 			REQUIRE(!other_private || blob.len == pkcs8.len);

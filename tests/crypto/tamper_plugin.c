@@ -2,6 +2,8 @@
 
 /* Spoils what charon sends, before encryption, as charon.plugins.tamper.mode says. */
 
+#include "../../images/plugins/static_plugin.h"
+
 #include <daemon.h>
 #include <encoding/payloads/auth_payload.h>
 #include <encoding/payloads/ke_payload.h>
@@ -52,7 +54,7 @@ static bool tamper(listener_t *this, ike_sa_t *ike_sa, message_t *message, bool 
 	{
 		chunk_t data = auth->get_data(auth);
 
-		data.ptr[data.len / 2] ^= 1;
+		data.ptr[data.len - data.len / 4] ^= 1;
 	}
 	original = (ke_payload_t*)message->get_payload(message, PLV2_KEY_EXCHANGE);
 	if (streq(mode, "share") && message->get_exchange_type(message) == IKE_INTERMEDIATE)
@@ -64,28 +66,10 @@ static bool tamper(listener_t *this, ike_sa_t *ike_sa, message_t *message, bool 
 
 static listener_t listener = { .message = tamper };
 
-static char *get_name(plugin_t *this)
+static bool attach(plugin_t *this, plugin_feature_t *feature, bool reg, void *data)
 {
-	return "tamper";
+	(reg ? charon->bus->add_listener : charon->bus->remove_listener)(charon->bus, &listener);
+	return TRUE;
 }
 
-static int get_features(plugin_t *this, plugin_feature_t *features[])
-{
-	static plugin_feature_t provided[] = { PLUGIN_NOOP, PLUGIN_PROVIDE(CUSTOM, "tamper") };
-
-	*features = provided;
-	return countof(provided);
-}
-
-static void destroy(plugin_t *this)
-{
-	charon->bus->remove_listener(charon->bus, &listener);
-}
-
-PLUGIN_DEFINE(tamper)
-{
-	static plugin_t plugin = { .get_name = get_name, .get_features = get_features, .destroy = destroy };
-
-	charon->bus->add_listener(charon->bus, &listener);
-	return &plugin;
-}
+STATIC_PLUGIN(tamper, PLUGIN_CALLBACK(attach, NULL), PLUGIN_PROVIDE(CUSTOM, "tamper"))

@@ -1,7 +1,4 @@
-"""Our algorithms against other implementations: cryptography, OpenSSL and stock strongSwan."""
-
-import datetime
-import subprocess
+"""Our algorithms against other implementations: cryptography and stock strongSwan."""
 
 import pytest
 from cryptography import x509
@@ -9,11 +6,12 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import mldsa
 
-from pqike.analysis.model.certificates import leaf_bytes
 from pqike.analysis.spec.catalogue import SIGNATURES
-from pqike.analysis.spec.chain import default_chain
+from pqike.analysis.spec.chain import PEERS
 from pqike.harness.build.host import host_build
+from pqike.harness.lane.credentials import Credentials, Identity
 from pqike.harness.lane.netns import NamespaceRuntime
+from tests.certificates import issue
 from tests.crypto.conftest import Peers
 
 ML_DSA = {
@@ -21,74 +19,31 @@ ML_DSA = {
     "mldsa65": mldsa.MLDSA65PrivateKey,
     "mldsa87": mldsa.MLDSA87PrivateKey,
 }
-PEM = serialization.Encoding.PEM
-
-
-def certificate(chain, name):
-    return x509.load_pem_x509_certificate(chain[f"{name}.pem"].encode())
 
 
 @pytest.mark.parametrize("name", ML_DSA)
 def test_cryptography_accepts_our_certificates_and_keys(peers, name):
     chain, other = peers.chain(SIGNATURES[name]), peers.chain(SIGNATURES[name], 1)
-    for member in ("root", "initiator", "responder"):
-        ours = certificate(chain, member)
-        certificate(chain, "root").public_key().verify(ours.signature, ours.tbs_certificate_bytes)
-        key = serialization.load_pem_private_key(chain[f"{member}.key"].encode(), None)
+    for identity in chain.peers.values():
+        root, leaf = map(x509.load_der_x509_certificate, (identity.root, identity.leaf))
+        for ours in (root, leaf):
+            root.public_key().verify(ours.signature, ours.tbs_certificate_bytes)
+        key = serialization.load_der_private_key(identity.key, None)
         assert isinstance(key, ML_DSA[name])
-        assert key.public_key().public_bytes_raw() == ours.public_key().public_bytes_raw()
+        assert key.public_key().public_bytes_raw() == leaf.public_key().public_bytes_raw()
+    wrong_root = x509.load_der_x509_certificate(other.peers["initiator"].root)
     with pytest.raises(InvalidSignature):
-        certificate(other, "root").public_key().verify(ours.signature, ours.tbs_certificate_bytes)
+        wrong_root.public_key().verify(leaf.signature, leaf.tbs_certificate_bytes)
 
 
 @pytest.mark.parametrize("name", ML_DSA)
 def test_our_daemon_accepts_a_chain_made_by_cryptography(peers, name):
-    def subject(member):
-        return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, member)])
-
-    keys = {member: ML_DSA[name].generate() for member in ("root", "initiator", "responder")}
-    now, day, chain = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1), {}
-    for serial, (member, key) in enumerate(keys.items(), 1):
-        made = (
-            x509.CertificateBuilder(subject("root"), subject(member), key.public_key(), serial)
-            .not_valid_before(now - day)
-            .not_valid_after(now + day)
-            .add_extension(x509.BasicConstraints(member == "root", None), critical=True)
-            .add_extension(
-                x509.SubjectAlternativeName([x509.DNSName(f"{member}.pqike.test")]), False
-            )
-            .sign(keys["root"], None)
-        )
-        chain[f"{member}.pem"] = made.public_bytes(PEM).decode()
-        form = serialization.PrivateFormat.PKCS8
-        chain[f"{member}.key"] = key.private_bytes(PEM, form, serialization.NoEncryption()).decode()
-    assert peers.handshake(f"x25519/{name}", credentials=chain)[0] == "established"
-
-
-def test_our_daemon_reads_keys_with_seed_and_expanded_key_from_openssl(peers, image):
-    script = """
-        cd /tmp
-        for name in root initiator responder; do
-            openssl req -x509 -newkey ML-DSA-65 -noenc -keyout $name.key -out $name.pem \
-                -subj /CN=$name -addext subjectAltName=DNS:$name.pqike.test \
-                $([ $name = root ] || echo -CA root.pem -CAkey root.key \
-                    -addext basicConstraints=CA:FALSE)
-            for file in $name.key $name.pem; do printf '%s\\0' $file "$(cat $file)"; done
-        done
-    """
-    command = ["docker", "run", "--rm", "--network=none", image, "sh", "-ec", script]
-    parts = subprocess.check_output(command, text=True).split("\0")
-    chain = {name: text + "\n" for name, text in zip(parts[0::2], parts[1::2], strict=False)}
-    assert len(chain["initiator.key"]) > 4032
-    assert peers.handshake("x25519/mldsa65", credentials=chain)[0] == "established"
-
-
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_certificates_have_the_predicted_size(peers, name):
-    der = certificate(peers.chain(SIGNATURES[name]), "initiator").public_bytes(
-        serialization.Encoding.DER
+    root = issue("root", ML_DSA[name].generate())
+    leaves = {role: issue(role, ML_DSA[name].generate(), root) for role in PEERS}
+    chain = Credentials(
+        {r: Identity(leaf.key_der, leaf.der, (), root.der) for r, leaf in leaves.items()}
     )
-    assert len(der) == leaf_bytes(default_chain().initiator, default_chain().root, SIGNATURES[name])
+    assert peers.handshake(f"x25519/{name}", credentials=chain)[0] == "established"
 
 
 @pytest.mark.parametrize("stock_role", ["initiator", "responder"])

@@ -1,15 +1,14 @@
 """Spoiled input must fail for every algorithm. The daemons run under ASan and UBSan."""
 
-import base64
-import os
-import subprocess
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
 from pqike.analysis.spec.catalogue import KEY_EXCHANGES, SIGNATURES
+from tests.crypto.conftest import run_c_program
 
 ROLES = ["initiator", "responder"]
+SIGNING = [name for name, row in SIGNATURES.items() if row.has_keys]
 
 
 def tampering(sender, mode):
@@ -38,28 +37,44 @@ def test_a_flipped_bit_in_the_auth_signature(peers, name):
     for sender in ROLES:
         outcome, log = peers.handshake(f"x25519/{name}", tampering(sender, "signature"))
         assert outcome == "authentication-failed"
-        assert "signature validation failed" in log
+        assert ("MAC mismatched" if name == "psk" else "signature validation failed") in log
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
+def with_peer(credentials, role, **changes):
+    changed = replace(credentials.peers[role], **changes)
+    return replace(credentials, peers={**credentials.peers, role: changed})
+
+
+@pytest.mark.parametrize("name", SIGNING)
 def test_a_flipped_bit_in_the_certificate_signature(peers, name):
-    chain = dict(peers.chain(SIGNATURES[name]))
-    begin, *body, end = chain["initiator.pem"].splitlines()
-    der = bytearray(base64.b64decode("".join(body)))
-    der[-SIGNATURES[name].signature_bytes // 2] ^= 1
-    chain["initiator.pem"] = f"{begin}\n{base64.encodebytes(der).decode()}{end}\n"
-    outcome, log = peers.handshake(f"x25519/{name}", credentials=chain)
+    chain = peers.chain(SIGNATURES[name])
+    leaf = bytearray(chain.peers["initiator"].leaf)
+    leaf[-SIGNATURES[name].signature_bytes // 4] ^= 1
+    spoiled = with_peer(chain, "initiator", leaf=bytes(leaf))
+    outcome, log = peers.handshake(f"x25519/{name}", credentials=spoiled)
     assert outcome == "authentication-failed"
     assert "no trusted" in log
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
+@pytest.mark.parametrize("name", SIGNING)
 def test_a_wrong_ca_of_the_same_name(peers, name):
-    chain, other = peers.chain(SIGNATURES[name]), peers.chain(SIGNATURES[name], 1)
-    leaf = {file: other[file] for file in ("responder.pem", "responder.key")}
-    outcome, log = peers.handshake(f"x25519/{name}", credentials={**chain, **leaf})
+    other = peers.chain(SIGNATURES[name], 1).peers["initiator"]
+    spoiled = with_peer(peers.chain(SIGNATURES[name]), "initiator", leaf=other.leaf, key=other.key)
+    outcome, log = peers.handshake(f"x25519/{name}", credentials=spoiled)
     assert outcome == "authentication-failed"
     assert "no trusted" in log
+
+
+@pytest.mark.parametrize(
+    ("suite", "settings"), [("x25519/psk", []), ("x25519/ed25519", ["ppk=yes"])]
+)
+def test_a_wrong_shared_secret(peers, suite, settings):
+    def change_secret(role, files):
+        if role == "responder":
+            files["swanctl.conf"] = files["swanctl.conf"].replace("secret = 0x", "secret = 0x00")
+
+    assert peers.handshake(suite, settings=settings)[0] == "established"
+    assert peers.handshake(suite, change_secret, settings=settings)[0] == "authentication-failed"
 
 
 @pytest.mark.parametrize("name", KEY_EXCHANGES)
@@ -71,20 +86,9 @@ def test_a_truncated_share(peers, name):
         assert (f"is {size - 1} bytes, but must be {size}" if row.liboqs else "invalid") in log
 
 
-@pytest.fixture(scope="module")
-def mutate_keys(sanitized, tmp_path_factory):
-    program = tmp_path_factory.mktemp("native") / "mutate_keys"
-    source = Path(__file__).with_name("mutate_keys.c")
-    subprocess.run([sanitized / "bin/strongswan-cc", source, "-o", program], check=True)
-    return program
-
-
 @pytest.mark.parametrize("name", [name for name, row in SIGNATURES.items() if row.liboqs])
-def test_the_parsers_survive_mutated_keys(mutate_keys, name, tmp_path):
-    (tmp_path / "conf").touch()
-    env = {**os.environ, "STRONGSWAN_CONF": tmp_path / "conf"}
-    done = subprocess.run([mutate_keys, name], capture_output=True, text=True, env=env)
-    assert (done.returncode, done.stderr) == (0, "")
+def test_the_parsers_survive_mutated_keys(sanitized, name, tmp_path):
+    assert run_c_program(sanitized, "mutate_keys.c", tmp_path, name) == ""
 
 
 def test_the_plugin_is_built_with_both_sanitizers(sanitized):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqike.analysis.spec.experiment import Selection, parse_assignments, resolve_experiment
-from pqike.analysis.spec.settings import Settings
+from pqike.analysis.spec.settings import SETTABLE, Settings
 from pqike.errors import InputError
 from tests.support import experiment
 
@@ -42,7 +42,10 @@ def test_a_file_crosses_suites_profiles_and_settings(file):
 def test_options_replace_what_they_name(file):
     options = Selection(sigs="falcon512", settings=parse_assignments(["fragment_size=900"]), n=2)
     grid = resolve_experiment(file, options)
-    assert [cell.suite.name for cell in grid.cells] == ["x25519/falcon512"] * 2
+    assert [cell.suite.name for cell in grid.cells] == [
+        "x25519+mlkem512/falcon512",
+        "x25519+mlkem768/falcon512",
+    ] * 2
     assert {(c.settings.fragment_size, c.settings.mobike) for c in grid.cells} == {(900, False)}
     assert (grid.n, grid.seed) == (2, 3)
 
@@ -77,6 +80,11 @@ def test_the_schedule_is_strongswans():
         ("half_open_timeout=1.5", "half_open_timeout is 1.5"),
         ("retransmit_base=nan", "retransmit_base is nan"),
         ("retransmit_base=1,8", "one number or two"),
+        ("max_packet=13,000", "one number or two"),
+        ("half_open_timeout=1,200", "one number or two"),
+        ("max_packet=1400", "0 or at least 10000"),
+        ("chain=sphincs128s+mldsa88", "CA scheme 'mldsa88'.*'mldsa87'"),
+        ("certs=folder", "unknown key 'certs'"),
         ("retransmit_tries=40", "give up after"),
         ("fragment_size=" + ",".join(map(str, range(300, 9000))), "cells, but the limit is"),
     ],
@@ -87,8 +95,8 @@ def test_bad_settings_name_the_cause(assignment, message):
         experiment("default", settings=[assignment])
 
 
-@given(st.sampled_from(list(Settings.model_fields)), st.text(max_size=12) | st.floats().map(str))
+@given(st.sampled_from(list(SETTABLE)), st.text(max_size=12) | st.floats().map(str))
 def test_no_setting_can_carry_text_into_a_configuration(key, value):
     with contextlib.suppress(InputError):
         for cell in experiment("x25519/ed25519", settings=[f"{key}={value}"]).cells:
-            assert set(cell.settings_label) <= set("abcdefghijklmnopqrstuvwxyz0123456789_=.- ")
+            assert set(cell.settings_label) <= set("abcdefghijklmnopqrstuvwxyz0123456789_=.+- ")

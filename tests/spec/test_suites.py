@@ -1,4 +1,5 @@
 import contextlib
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from pqike.analysis.spec.catalogue import KEY_EXCHANGES, SIGNATURES
 from pqike.analysis.spec.der import algorithm_identifier, encoded_size
 from pqike.analysis.spec.suite import expand_suites, parse_suite
 from pqike.errors import InputError
+from tests.support import experiment
 
 
 @pytest.mark.parametrize(
@@ -43,8 +45,20 @@ def test_bad_suites_name_the_cause(text, message):
         expand_suites(text)
 
 
-def test_the_default_set_has_fifteen_suites():
+def test_the_sizes_of_the_sets():
     assert len(set(expand_suites("default"))) == 15
+    by_level = Counter(c.suite.key_exchanges[1].nist_level for c in experiment("pqc-mav").cells)
+    assert by_level == {1: 27, 3: 18, 5: 27}
+    assert {c.settings.cipher for c in experiment("cnsa2").cells} == {"aes256gcm16"}
+    assert len(experiment(["pqc-mav", "x25519/psk"], settings=["cipher=ascon128a"]).cells) == 25
+    for level in (1, 3, 5):
+        rows = {
+            row
+            for s in expand_suites(f"nist-l{level}")
+            for row in (s.key_exchanges[1], s.signature)
+        }
+        assert {row.nist_level for row in rows} <= {level, level + 1}
+        assert len(rows) >= 7
 
 
 @given(
