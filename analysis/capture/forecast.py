@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from pqike.analysis.capture.exchanges import SETUP_EXCHANGES
-from pqike.analysis.capture.records import Course
+from pqike.analysis.capture.records import Course, Message
+from pqike.analysis.link.definition import MTU, Profile
 from pqike.analysis.model.distribution import Distribution
-from pqike.analysis.model.timing import Shape, setup_time
-from pqike.analysis.spec.profile import MTU, Profile
+from pqike.analysis.model.shape import Shape
+from pqike.analysis.model.timing import setup_time
 from pqike.analysis.spec.settings import Settings
 
 
@@ -19,7 +20,17 @@ class Forecast:
 
 
 _NOT_WHOLE = Forecast(obstacle="the capture does not hold the whole set-up")
-_OVER_MTU = Forecast(obstacle=f"some packets exceed the link's MTU of {MTU}")
+_HEADERS = 32  # IPv4, UDP and the non-ESP marker
+_SMALL_PACKET = 300
+
+
+def _datagram_bytes(message: Message) -> tuple[int, ...]:
+    """Senders fill each fragment but the last."""
+    total = (message.ike_bytes or 0) + _HEADERS * message.fragments
+    if message.ip_fragmented:
+        return (total // message.fragments,) * message.fragments
+    full = (message.largest_packet,) * (message.fragments - 1)
+    return (*full, min(total - sum(full), message.largest_packet))
 
 
 class Forecaster:
@@ -40,19 +51,23 @@ class Forecaster:
             request, response = exchange.request, exchange.response
             if not (request and request.whole and response and response.whole):
                 return _NOT_WHOLE
-            if max(request.largest_packet, response.largest_packet) > MTU:
-                return _OVER_MTU
-            shapes.append(Shape(request.ip_packets, response.ip_packets))
+            shapes.append(Shape(_datagram_bytes(request), _datagram_bytes(response)))
 
         # A cookie or INVALID_KE round is one more round trip with a one-packet answer. The model
         # wants the exchange that makes the responder's SA first; the order alters no time, though
         # it makes the half-open timer run during these rounds too.
         negotiation = course.negotiation
-        extra = [Shape((packets,), (1,)) for packets in negotiation.earlier_request_packets]
+        extra = [
+            Shape((_SMALL_PACKET + MTU * (packets - 1),), (_SMALL_PACKET,))
+            for packets in negotiation.earlier_request_packets
+        ]
         unseen = negotiation.cookie_rounds + negotiation.invalid_ke_rounds - len(extra)
-        extra += [Shape(shapes[0].request, (1,))] * unseen
+        extra += [Shape(shapes[0].request, (_SMALL_PACKET,))] * unseen
         return self._of_shapes((shapes[0], *extra, *shapes[1:]))
 
     def _compute(self, shapes: tuple[Shape, ...]) -> Forecast:
-        packets = " ".join(f"{sum(shape.request)}/{sum(shape.response)}" for shape in shapes)
+        mtus = list(enumerate(path.sender_mtu for path in self.profile.directions))
+        packets = " ".join(
+            "/".join(str(sum(map(len, shape.packets(*way)))) for way in mtus) for shape in shapes
+        )
         return Forecast(packets, setup_time(shapes, self.profile, Settings()))

@@ -18,6 +18,12 @@ class Distribution:
     failure: float
     retransmit: float
     """The probability that a handshake repeats at least one request."""
+    samples: int = 0
+    """How many handshakes were simulated; 0 if nothing was left to chance."""
+
+    @property
+    def method(self) -> str:
+        return f"simulated, {self.samples:,} handshakes" if self.samples else "exact"
 
     @property
     def mean_ms(self) -> float | None:

@@ -1,10 +1,13 @@
 """How strongSwan encrypts and fragments each message of a handshake (message.c, RFC 7383)."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
+from pqike.analysis.link.definition import CLEAN, Profile
 from pqike.analysis.model import payloads
-from pqike.analysis.spec.profile import MTU
+from pqike.analysis.model.shape import ip_header_bytes, ip_pieces
 from pqike.analysis.spec.settings import STOCK_MAX_PACKET, Settings
 from pqike.analysis.spec.suite import Suite
 
@@ -13,7 +16,6 @@ _UDP_HEADER = 8
 _NON_ESP_MARKER = 4
 _ENCRYPTED_HEADER = 4
 _FRAGMENT_HEADER = 8
-_IPV6_FRAGMENT_HEADER = 8
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Message:
     payloads: payloads.Payloads
     fragment_bytes: tuple[int, ...]
     """The IKE length of each fragment, or of the one unfragmented message."""
+    datagram_bytes: tuple[int, ...]
+    """The same with the IP and UDP headers."""
     ip_packets: tuple[int, ...]
     """The number of IP packets that each fragment takes."""
     headroom: int
@@ -54,32 +58,19 @@ class Exchange:
         return row
 
 
-def _ip_header(settings: Settings) -> int:
-    return 40 if settings.ipv6 else 20
-
-
-def _ip_packets(datagram: int, settings: Settings) -> tuple[int, int]:
-    """How many IP packets a UDP datagram takes, and the room left in them."""
-    whole = MTU - _ip_header(settings)
-    if datagram <= whole:
-        return 1, whole - datagram
-    room = whole - _IPV6_FRAGMENT_HEADER * settings.ipv6
-    piece = room // 8 * 8
-    count = 1 + math.ceil((datagram - room) / piece)
-    return count, (count - 1) * piece + room - datagram
-
-
-def _in_the_clear(content: payloads.Payloads, settings: Settings) -> Message:
+def _in_the_clear(content: payloads.Payloads, settings: Settings, mtu: int) -> Message:
     size = _IKE_HEADER + sum(content.values())
-    packets, room = _ip_packets(_UDP_HEADER + size, settings)
-    return Message(content, (size,), (packets,), room, size)
+    datagram = ip_header_bytes(settings.ipv6) + _UDP_HEADER + size
+    pieces = ip_pieces(datagram, settings.ipv6, mtu)
+    return Message(content, (size,), (datagram,), (len(pieces),), mtu - pieces[-1], size)
 
 
-def _encrypted(content: payloads.Payloads, settings: Settings) -> Message:
+def _encrypted(content: payloads.Payloads, settings: Settings, mtu: int, nat: bool) -> Message:
     cipher, plain = settings.cipher_row, sum(content.values())
     # MOBIKE and kernel-libipsec both move to port 4500 after IKE_SA_INIT, even without a NAT.
-    marker = _NON_ESP_MARKER * (settings.mobike or settings.child_sa)
-    limit = settings.fragment_size - _ip_header(settings) - _UDP_HEADER - marker
+    marker = _NON_ESP_MARKER * (nat or settings.mobike or settings.child_sa)
+    headers = ip_header_bytes(settings.ipv6) + _UDP_HEADER + marker
+    limit = settings.fragment_size - headers
     overhead = _IKE_HEADER + cipher.iv_bytes + cipher.icv_bytes
 
     def capacity(header: int) -> int:
@@ -95,23 +86,29 @@ def _encrypted(content: payloads.Payloads, settings: Settings) -> Message:
         each = capacity(_FRAGMENT_HEADER)
         sizes = [sealed(min(each, plain - at), _FRAGMENT_HEADER) for at in range(0, plain, each)]
         headroom, reassembled = len(sizes) * each - plain, plain
-    packets = tuple(_ip_packets(_UDP_HEADER + marker + size, settings)[0] for size in sizes)
+    datagrams = tuple(headers + size for size in sizes)
+    packets = tuple(len(ip_pieces(size, settings.ipv6, mtu)) for size in datagrams)
     # max_packet bounds both a datagram and the payloads of a reassembled message.
-    return Message(content, tuple(sizes), packets, headroom, max(reassembled, marker + sizes[0]))
+    needed = max(reassembled, marker + sizes[0])
+    return Message(content, tuple(sizes), datagrams, packets, headroom, needed)
 
 
-def exchanges(suite: Suite, settings: Settings) -> list[Exchange]:
-    both = (True, False)
+def exchanges(suite: Suite, settings: Settings, link: Profile = CLEAN) -> list[Exchange]:
+    sides = list(zip((True, False), (path.sender_mtu for path in link.directions), strict=True))
+
+    def encrypted(content: Callable[[bool], payloads.Payloads]) -> list[Message]:
+        return [_encrypted(content(request), settings, mtu, link.nat) for request, mtu in sides]
+
+    sa_init = [
+        _in_the_clear(payloads.sa_init(suite, settings, r), settings, mtu) for r, mtu in sides
+    ]
     messages = [
-        (
-            "IKE_SA_INIT",
-            [_in_the_clear(payloads.sa_init(suite, settings, r), settings) for r in both],
-        ),
+        ("IKE_SA_INIT", sa_init),
         *(
-            ("IKE_INTERMEDIATE", [_encrypted(payloads.key_exchange(ke, r), settings) for r in both])
+            ("IKE_INTERMEDIATE", encrypted(partial(payloads.key_exchange, ke)))
             for ke in suite.key_exchanges[1:]
         ),
-        ("IKE_AUTH", [_encrypted(payloads.auth(suite, settings, r), settings) for r in both]),
+        ("IKE_AUTH", encrypted(partial(payloads.auth, suite, settings))),
     ]
     return [Exchange(name, number, *pair) for number, (name, pair) in enumerate(messages)]
 
@@ -134,7 +131,12 @@ def effective_max_packet(suite: Suite, settings: Settings) -> int:
 
 
 def _all_messages(suite: Suite, settings: Settings) -> list[Message]:
-    return [m for step in exchanges(suite, settings) for m in (step.request, step.response)]
+    """Behind a NAT, where they have the most fragments."""
+    return [
+        m
+        for step in exchanges(suite, settings, replace(CLEAN, nat=True))
+        for m in (step.request, step.response)
+    ]
 
 
 def most_fragments(suite: Suite, settings: Settings) -> int:

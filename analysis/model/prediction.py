@@ -8,7 +8,8 @@ from pqike.analysis.model import messages
 from pqike.analysis.model.certificates import chain_shape
 from pqike.analysis.model.distribution import CERTAIN_FAILURE, Distribution
 from pqike.analysis.model.payloads import CERTIFICATE_HEADER, MOST_PAYLOAD_BYTES
-from pqike.analysis.model.timing import Shape, setup_time
+from pqike.analysis.model.shape import Shape
+from pqike.analysis.model.timing import setup_time
 from pqike.analysis.spec.catalogue import SIGNATURES, Algorithm
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.chain import SAME
@@ -27,9 +28,8 @@ _MOST_DATAGRAM_BYTES = 65_507
 class Prediction:
     exchanges: list[messages.Exchange]
     time: Distribution
-    method: str
     obstacle: str | None
-    """Why no handshake can succeed, whatever the link does."""
+    """Why no handshake can succeed."""
 
 
 def over_max_packet(suite: Suite, settings: Settings, max_packet: int) -> str | None:
@@ -72,22 +72,28 @@ def _link_obstacle(cell: Cell, exchanges: list[messages.Exchange]) -> str:
     links = (cell.profile.uplink, cell.profile.downlink)
     if any(link.drop_ip_fragments for link in links) and (names := _ip_fragmented(exchanges)):
         return f"{names} needs IP fragments, which this link drops"
-    return "on this link no exchange can finish before the timers give up"
+    for exchange in exchanges:
+        for message, link in zip((exchange.request, exchange.response), links, strict=True):
+            if link.black_hole and max(message.datagram_bytes) > link.mtu:
+                return (
+                    f"{exchange.name} has packets over the path's MTU of {link.mtu}, which vanish"
+                )
+    return "on this link the timers give up before a handshake finishes"
 
 
 def predict(cell: Cell) -> Prediction:
     suite, settings = cell.suite, cell.settings
-    exchanges = messages.exchanges(suite, settings)
+    exchanges = messages.exchanges(suite, settings, cell.profile)
     if reason := unsupported(suite, settings):
-        return Prediction(exchanges, CERTAIN_FAILURE, "exact", f"unsupported: {reason}")
+        return Prediction(exchanges, CERTAIN_FAILURE, f"unsupported: {reason}")
     if obstacle := over_max_packet(suite, settings, messages.effective_max_packet(suite, settings)):
-        return Prediction(exchanges, CERTAIN_FAILURE, "exact", obstacle)
-    shapes = [Shape(step.request.ip_packets, step.response.ip_packets) for step in exchanges]
-    jitter = cell.profile.uplink.jitter_ms or cell.profile.downlink.jitter_ms
-    method = "jitter taken at its mean effect" if jitter else "exact"
+        return Prediction(exchanges, CERTAIN_FAILURE, obstacle)
+    shapes = [
+        Shape(e.request.datagram_bytes, e.response.datagram_bytes, settings.ipv6) for e in exchanges
+    ]
     time = setup_time(shapes, cell.profile, settings)
     obstacle = None if len(time.shares) else _link_obstacle(cell, exchanges)
-    return Prediction(exchanges, time, method, obstacle)
+    return Prediction(exchanges, time, obstacle)
 
 
 def stock_exchanges(suite: Suite, settings: Settings) -> list[messages.Exchange]:

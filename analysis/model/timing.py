@@ -19,8 +19,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pqike.analysis.link.definition import DOWNLINK, UPLINK, Profile
 from pqike.analysis.model.distribution import Distribution
-from pqike.analysis.spec.profile import Direction, Profile
+from pqike.analysis.model.shape import Shape
+from pqike.analysis.model.simulation import simulate
 from pqike.analysis.spec.settings import Settings
 
 Floats = NDArray[np.float64]
@@ -28,14 +30,6 @@ Floats = NDArray[np.float64]
 _NEGLIGIBLE = 1e-24
 MOST_TIMES = 3000
 _POOL_WIDTH = 0.005
-
-
-@dataclass(frozen=True)
-class Shape:
-    """An exchange as the link sees it: the IP packets in each fragment of its two messages."""
-
-    request: Sequence[int]
-    response: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -48,9 +42,10 @@ class _Attempts:
     round_trip_ms: float
 
 
-def _fragment_loss(packets: Sequence[int], link: Direction) -> Floats:
+def _fragment_loss(shape: Shape, direction: int, profile: Profile) -> Floats:
     """IP fragments of different attempts have different IDs, so all must arrive at once."""
-    counts = np.asarray(packets)
+    link = profile.directions[direction]
+    counts = np.array([len(pieces) for pieces in shape.packets(direction, link.mtu)])
     loss = 1 - (1 - link.loss_pct / 100) ** counts
     return np.where((counts > 1) & link.drop_ip_fragments, 1.0, loss)
 
@@ -63,19 +58,12 @@ def _still_incomplete(loss: Floats, most_copies: int) -> Floats:
     return incomplete
 
 
-def _transit_ms(packets: Sequence[int], link: Direction) -> float:
-    """A message takes as long as its slowest packet; jitter enters as the mean of that."""
-    count = sum(packets)
-    return link.delay_ms + link.jitter_ms * (count - 1) / (count + 1)
-
-
 def _attempts(shape: Shape, profile: Profile, send_times: list[int]) -> _Attempts:
-    round_trip = _transit_ms(shape.request, profile.uplink)
-    round_trip += _transit_ms(shape.response, profile.downlink)
+    round_trip = profile.uplink.delay_ms + profile.downlink.delay_ms
     count = sum(sent + round_trip < send_times[-1] for sent in send_times[:-1])
-    request_loss = _fragment_loss(shape.request, profile.uplink)
+    request_loss = _fragment_loss(shape, UPLINK, profile)
     request_missing = _still_incomplete(request_loss, count)
-    response_missing = _still_incomplete(_fragment_loss(shape.response, profile.downlink), count)
+    response_missing = _still_incomplete(_fragment_loss(shape, DOWNLINK, profile), count)
 
     # [d]: the response is incomplete before the first answer, and d - 1 attempts after it.
     unanswered, repeats = np.ones(count + 1), np.ones(1)
@@ -94,8 +82,8 @@ def _sa_init_outcomes(
     shape: Shape, profile: Profile, send_times: Sequence[int], half_open_ms: int
 ) -> dict[int, dict[int, float]]:
     """{when the request that made the responder's SA was sent: {the answered one: probability}}."""
-    arrives = 1 - float(_fragment_loss(shape.request, profile.uplink)[0])
-    returns = 1 - float(_fragment_loss(shape.response, profile.downlink)[0])
+    arrives = 1 - float(_fragment_loss(shape, UPLINK, profile)[0])
+    returns = 1 - float(_fragment_loss(shape, DOWNLINK, profile)[0])
     outcomes: dict[int, dict[int, float]] = defaultdict(dict)
     no_sa, waiting = 1.0, dict[int, float]()
     for sent in send_times:
@@ -120,8 +108,19 @@ def _merge(times: Floats, shares: Floats) -> tuple[Floats, Floats]:
     return np.bincount(pools, shares * times) / pooled, pooled
 
 
+def has_exact_model(profile: Profile) -> bool:
+    return all(
+        path.steady_delay and path.independent_loss and not path.has("jitter_ms", "duplicate_pct")
+        for path in profile.directions
+    )
+
+
 def setup_time(shapes: Sequence[Shape], profile: Profile, settings: Settings) -> Distribution:
     """The first shape is IKE_SA_INIT, and the last one completes the SA. CPU time is left out."""
+    return (_exact if has_exact_model(profile) else simulate)(shapes, profile, settings)
+
+
+def _exact(shapes: Sequence[Shape], profile: Profile, settings: Settings) -> Distribution:
     send_times, half_open_ms = settings.send_times_ms(), settings.half_open_timeout * 1000
     sa_init, *later = steps = [_attempts(shape, profile, send_times) for shape in shapes]
     schedule = np.array(send_times, dtype=np.float64)
@@ -166,6 +165,6 @@ def _retransmit_probability(
         or until_last_request >= settings.half_open_timeout * 1000
     ):
         return 1.0
-    losses = [_fragment_loss(shape.request, profile.uplink) for shape in shapes]
-    losses += [_fragment_loss(shape.response, profile.downlink) for shape in shapes]
+    losses = [_fragment_loss(shape, UPLINK, profile) for shape in shapes]
+    losses += [_fragment_loss(shape, DOWNLINK, profile) for shape in shapes]
     return math.fabs(_still_incomplete(np.concatenate(losses), 1)[1])

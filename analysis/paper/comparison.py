@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 
+from pqike.analysis.link.definition import MTU, Direction, Profile
 from pqike.analysis.model.messages import Exchange, exchanges
-from pqike.analysis.model.timing import Shape, setup_time
+from pqike.analysis.model.shape import Shape
+from pqike.analysis.model.timing import setup_time
 from pqike.analysis.paper import published
 from pqike.analysis.report import tables, text
 from pqike.analysis.results.folder import Results, Row
 from pqike.analysis.results.statistics import CONFIDENCE, binomial_p_value
-from pqike.analysis.spec.profile import Direction, Profile
 from pqike.analysis.spec.settings import Settings
 from pqike.analysis.spec.suite import Suite, parse_suite
 
@@ -21,7 +22,13 @@ def measured_points(results: Results) -> dict[published.Point, Row]:
     return {
         (cell["suite"], cell["uplink_delay_ms"], cell["uplink_loss_pct"]): cell
         for cell in results.cells
-        if tables.is_valid(cell) and cell["mean_ms"] and tables.settings_of(cell) == _CONDITIONS
+        if tables.is_valid(cell)
+        and cell["mean_ms"]
+        and tables.settings_of(cell) == _CONDITIONS
+        and not cell["nat"]
+        and cell["uplink"]
+        == cell["downlink"]
+        == str(Direction.plain(cell["uplink_delay_ms"], cell["uplink_loss_pct"]))
     }
 
 
@@ -96,7 +103,7 @@ def _shapes(suite: Suite, their_fragments: bool) -> list[Shape]:
     for algorithm, step in zip(_algorithms(suite), exchanges(suite, _CONDITIONS), strict=True):
         counts = [step.request.fragments, step.response.fragments]
         sent, received = published.FRAGMENTS.get(algorithm, counts) if their_fragments else counts
-        shapes.append(Shape([1] * sent, [1] * received))
+        shapes.append(Shape((MTU,) * sent, (MTU,) * received))
     return shapes
 
 
@@ -105,7 +112,7 @@ def agreeing_cells(their_fragments: bool, loss_factor: float = 1) -> tuple[int, 
     agree = []
     for (suite, delay, loss), cell in published.CELLS.items():
         if loss:
-            link = Direction(delay_ms=delay, loss_pct=loss * loss_factor)
+            link = Direction.plain(delay, loss * loss_factor)
             shapes = _shapes(parse_suite(suite), their_fragments)
             share = setup_time(shapes, Profile("", link, link), _CONDITIONS).retransmit
             agree.append(binomial_p_value(cell.retransmitted, cell.n, share) >= 1 - CONFIDENCE)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from pqike.analysis.link.definition import MTU
 from pqike.analysis.report import figures, tables
 from pqike.analysis.report.html import embed_figure, write_page
 from pqike.analysis.results.folder import Results, Row
@@ -30,18 +31,28 @@ def _timing_sections(results: Results) -> list[Row]:
 
 
 def _fragment_sections(results: Results) -> list[Row]:
-    """Sizes do not depend on the link, so each suite appears once for each set of settings."""
+    """Of a link, only NAT and MTU change sizes, so most runs show each suite once."""
     by_settings: dict[str, dict[str, Row]] = defaultdict(dict)
     for cell in results.cells:
         if cell["established"] and results.fragments[cell["cell_id"]]:
-            by_settings[cell["settings"]].setdefault(cell["suite"], cell)
+            mtus = sorted({cell["uplink_mtu"], cell["downlink_mtu"]} - {MTU})
+            labels = [
+                cell["settings"] or "Default settings",
+                *["NAT"] * cell["nat"],
+                *(f"MTU {m}" for m in mtus),
+            ]
+            by_settings[", ".join(labels)].setdefault(cell["suite"], cell)
     sections = []
     for number, (settings, by_suite) in enumerate(by_settings.items(), 1):
         cells = list(by_suite.values())
         figure = figures.fragments_figure(cells, results.fragments)
-        rows = [row for c in cells for row in tables.size_rows(c, results.fragments[c["cell_id"]])]
+        rows = [
+            row
+            for c in cells
+            for row in tables.size_rows(c, results.fragments[c["cell_id"]], results.profile_of(c))
+        ]
         image = embed_figure(figure, results, f"fragments-{number}")
-        sections.append({"title": settings or "Default settings", "rows": rows, "figure": image})
+        sections.append({"title": settings, "rows": rows, "figure": image})
     return sections
 
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
+from pqike.analysis.link.definition import Profile
 from pqike.analysis.model.distribution import QUANTILES
 from pqike.analysis.model.messages import exchanges
 from pqike.analysis.model.prediction import caveat_lines, stock_exchanges
@@ -11,7 +12,6 @@ from pqike.analysis.report import text
 from pqike.analysis.results.folder import Results, Row
 from pqike.analysis.results.model_check import AGREES
 from pqike.analysis.results.verdict import UNSUPPORTED, VALID
-from pqike.analysis.spec.profile import Direction, Profile
 from pqike.analysis.spec.settings import Settings
 from pqike.analysis.spec.suite import parse_suite
 
@@ -54,14 +54,6 @@ def is_faulty(cell: Row) -> bool:
     return cell["verdict"] not in (VALID, UNSUPPORTED)
 
 
-def profile_of(cell: Row) -> Profile:
-    uplink, downlink = (
-        Direction(**{f.name: cell.get(f"{way}_{f.name}", f.default) for f in fields(Direction)})
-        for way in ("uplink", "downlink")
-    )
-    return Profile(cell["profile"], uplink, downlink)
-
-
 def settings_of(cell: Row) -> Settings:
     return Settings(**{name: cell[name] for name in Settings.model_fields if name in cell})
 
@@ -70,7 +62,7 @@ def groups(results: Results) -> list[Group]:
     members = defaultdict(list)
     for cell in results.cells:
         members[cell["profile"], cell["settings"]].append(cell)
-    return [Group(profile_of(cells[0]), key[1], cells) for key, cells in members.items()]
+    return [Group(results.profile_of(cells[0]), key[1], cells) for key, cells in members.items()]
 
 
 def summary_row(cell: Row, fragments: list[Row]) -> Row:
@@ -97,10 +89,10 @@ def cost_row(cell: Row) -> Row:
     }
 
 
-def size_rows(cell: Row, fragments: list[Row]) -> Iterator[Row]:
+def size_rows(cell: Row, fragments: list[Row], link: Profile) -> Iterator[Row]:
     """Measured sizes beside what only the model knows: headroom, and a stock deployment."""
     suite, settings = parse_suite(cell["suite"]), settings_of(cell)
-    predicted = zip(exchanges(suite, settings), stock_exchanges(suite, settings), strict=True)
+    predicted = zip(exchanges(suite, settings, link), stock_exchanges(suite, settings), strict=True)
     for measured, (same, stock) in zip(fragments, predicted, strict=False):
         yield {
             "suite": cell["suite"],

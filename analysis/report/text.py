@@ -24,6 +24,11 @@ def probability(value: float) -> str:
     return f"{value:.1e}" if 0 < value < 0.001 else f"{value:.1%}"
 
 
+def failure(value: float, samples: int) -> str:
+    """A simulation that saw none gives only a bound, by the rule of three."""
+    return f"<{probability(3 / samples)}" if samples and not value else probability(value)
+
+
 def pair(exchange: Mapping[str, Any], figure: str) -> str:
     """Request/response, with a question mark for a message that was never seen."""
     values = (exchange[f"{side}_{figure}"] for side in ("request", "response"))

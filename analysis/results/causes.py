@@ -3,7 +3,7 @@
 from pqike.analysis.model.messages import effective_max_packet, exchanges
 from pqike.analysis.model.prediction import over_max_packet
 from pqike.analysis.results.observation import Observation, Start
-from pqike.analysis.results.passages import DOWNLINK, UPLINK, Passages
+from pqike.analysis.results.passages import Passages
 from pqike.analysis.spec.cell import Cell
 
 ESTABLISHED = "established"
@@ -22,6 +22,10 @@ _REMEDIES = {
         "the path drops IP fragments; put a small key exchange such as x25519 first, "
         "and keep fragment_size within the MTU"
     ),
+    "mtu-black-hole": (
+        "packets over the path's MTU vanish; set fragment_size to that MTU or less, "
+        "and put a small key exchange first"
+    ),
     "no-proposal-chosen": "give both peers a proposal in common",
     "authentication-failed": "check that each peer's certificate is valid and its CA is trusted",
     "daemon-died": "look for an out-of-memory kill or a crash in the kernel's log, and run again",
@@ -30,15 +34,18 @@ _REMEDIES = {
 }
 
 
-def ip_fragments_blocked(observation: Observation, passages: Passages) -> bool:
-    """In some direction no IP fragment got through, and the link's loss does not explain it."""
-    profile = observation.cell.profile
-    for direction, link in ((UPLINK, profile.uplink), (DOWNLINK, profile.downlink)):
+def path_obstacle(observation: Observation, passages: Passages) -> str | None:
+    """A kind of packet of which none got through, where the link's loss does not explain it."""
+    for direction, link in enumerate(observation.cell.profile.directions):
+        entered, left = passages.largest(direction)
+        if observation.probe_failed and link.black_hole and entered > link.mtu >= left:
+            return "mtu-black-hole"
         traffic = passages.traffic(direction, ip_fragments=True)
-        loss = 0 if observation.probe_failed else link.loss_pct / 100
-        if traffic.lost == traffic.packets and loss**traffic.packets < _BY_CHANCE:
-            return True
-    return False
+        loss = link.loss_pct / 100 if link.independent_loss else 1
+        by_chance = (0 if observation.probe_failed else loss) ** traffic.packets
+        if traffic.lost == traffic.packets and by_chance < _BY_CHANCE:
+            return "ip-fragments-dropped"
+    return None
 
 
 def sa_init_over_max_packet(cell: Cell) -> bool:
@@ -57,7 +64,7 @@ def _asked_after_half_open_timeout(start: Start, last_request_ms: float) -> bool
 
 
 def outcome(
-    start: Start, daemon_died: bool, fragments_blocked: bool = False, last_request_ms: float = 0
+    start: Start, daemon_died: bool, obstacle: str | None = None, last_request_ms: float = 0
 ) -> str:
     ending = start.initiator
     if ending and ending.established:
@@ -73,8 +80,8 @@ def outcome(
         return f"rejected:{ending.error}"
     if ending and not ending.alert and not daemon_died:
         return "rejected:response"
-    if fragments_blocked:
-        return "ip-fragments-dropped"
+    if obstacle:
+        return obstacle
     if ending is None or ending.alert != "retransmit-send-timeout":
         return "daemon-died" if daemon_died else "unfinished"
     # A repeated IKE_SA_INIT would have made a new SA, so the timer cannot be what stopped it.

@@ -6,13 +6,13 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from pqike.analysis.link.definition import DOWNLINK, UPLINK
 from pqike.analysis.model.distribution import QUANTILES
 from pqike.analysis.model.prediction import gateway_needs, predict
 from pqike.analysis.results import causes, statistics
 from pqike.analysis.results.handshakes import Evidence, Record, fragment_rows, gather
 from pqike.analysis.results.model_check import check_model
 from pqike.analysis.results.observation import Observation
-from pqike.analysis.results.passages import DOWNLINK, UPLINK
 from pqike.analysis.results.verdict import VALID, Fault, achieved_span_s, find_faults
 
 Row = dict[str, object]
@@ -79,6 +79,8 @@ def _instrument(evidence: Evidence) -> Row:
         for figure in ("p50", "p99"):
             delay = statistics.quantile(traffic.delays_ms, QUANTILES[figure])
             row[f"{name}_delay_{figure}_ms"] = delay.value
+            lateness = statistics.quantile(traffic.lateness_ms, QUANTILES[figure])
+            row[f"{name}_late_{figure}_ms"] = lateness.value
     span_s = achieved_span_s(seen)
     row["starts_per_s"] = (len(seen.starts) - 1) / span_s if span_s else None
     return row
@@ -105,6 +107,7 @@ def evaluate(observation: Observation, attempt: int = 1) -> CellResult:
         "failure_causes": _failure_causes(evidence),
         "gateway_needs": " | ".join(gateway_needs(cell.suite, cell.settings)),
         **{f"predicted_{name}": value for name, value in prediction.time.figures().items()},
+        "predicted_by": prediction.time.method,
         **_instrument(evidence),
     }
     names = [field.name for field in fields(Record)]

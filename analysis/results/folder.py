@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pqike.analysis.link.definition import Profile
 from pqike.errors import InputError
 
 FORMAT = 1
@@ -53,6 +54,16 @@ class Results:
         if version != FORMAT:
             raise InputError(f"{self.path} has format {version}, but this pqike reads {FORMAT}")
         return run
+
+    @cached_property
+    def _profiles(self) -> dict[str, Profile]:
+        return {
+            data["name"]: Profile.from_dict(data) for data in self.run["experiment"]["profiles"]
+        }
+
+    def profile_of(self, cell: Row) -> Profile:
+        """In a CSV file, a name that looks like a formula has an apostrophe before it."""
+        return self._profiles.get(cell["profile"]) or self._profiles[cell["profile"][1:]]
 
     def _rows(self, file: str) -> Iterator[Row]:
         path, whole = self.path / file, self.run["complete"]

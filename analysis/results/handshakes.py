@@ -51,7 +51,7 @@ def gather(observation: Observation) -> Evidence:
     captured = {handshake.spi: handshake for handshake in handshakes}
     timings = passages.timings(len(observation.wire_spis))
     numbers = {spi: number for number, spi in enumerate(observation.wire_spis)}
-    blocked = causes.ip_fragments_blocked(observation, passages)
+    obstacle = causes.path_obstacle(observation, passages)
 
     if observation.probe_failed and causes.sa_init_over_max_packet(observation.cell):
         for start in observation.starts:
@@ -66,7 +66,7 @@ def gather(observation: Observation) -> Evidence:
             causes.outcome(
                 start,
                 bool(observation.dead_daemon),
-                blocked,
+                obstacle,
                 0 if number is None else timings.last_request_ms[number],
             ),
             setup_ms=ending.elapsed_ns / 1e6 if ending and ending.established else None,

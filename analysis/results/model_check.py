@@ -7,13 +7,15 @@ from scipy import special
 
 from pqike.analysis.model.distribution import Distribution
 from pqike.analysis.model.prediction import Prediction
+from pqike.analysis.model.timing import has_exact_model
 from pqike.analysis.results.handshakes import Evidence
-from pqike.analysis.results.statistics import binomial_p_value
+from pqike.analysis.results.statistics import LEAST_FOR_A_MEAN, binomial_p_value
 
 AGREES = "agrees"
 P_VALUE = 1e-5
 
 _TIMER_SLACK_MS = 5
+_STANDARD_ERRORS = 5
 # ECDSA signatures are a few bytes shorter now and then, which can save a cipher block.
 _ECDSA_SLACK_BYTES = 16
 
@@ -53,6 +55,25 @@ def _size_differences(evidence: Evidence, prediction: Prediction) -> Iterator[st
             )
 
 
+def _count_p_value(count: int, n: int, probability: float, samples: int) -> float:
+    """Against a simulation, the test is of how the events divide between the two samples."""
+    if not samples:
+        return binomial_p_value(count, n, probability)
+    return binomial_p_value(count, count + round(probability * samples), n / (n + samples))
+
+
+def _simulated_mean_differences(evidence: Evidence, model: Distribution) -> Iterator[str]:
+    times = np.array([r.setup_ms - r.processing_ms for r in evidence.records if r.setup_ms])
+    if len(times) < LEAST_FOR_A_MEAN or model.mean_ms is None:
+        return
+    variance = float(np.average((model.times_ms - model.mean_ms) ** 2, weights=model.shares))
+    error = max(variance, times.var()) / len(times) + variance / max(model.samples, 1)
+    # The peers' time to answer shifts when packets meet in a queue.
+    slack_ms = _TIMER_SLACK_MS + float(np.mean([r.processing_ms for r in evidence.records]))
+    if abs(times.mean() - model.mean_ms) > _STANDARD_ERRORS * error**0.5 + slack_ms:
+        yield f"the mean without CPU time was {times.mean():.0f} ms, predicted {model.mean_ms:.0f}"
+
+
 def _differences(evidence: Evidence, prediction: Prediction) -> Iterator[str]:
     yield from _size_differences(evidence, prediction)
     records, model = evidence.records, prediction.time
@@ -61,17 +82,18 @@ def _differences(evidence: Evidence, prediction: Prediction) -> Iterator[str]:
         ("failed", sum(not record.established for record in records), model.failure),
     )
     for what, count, probability in counts:
-        if binomial_p_value(count, len(records), probability) < P_VALUE:
+        if _count_p_value(count, len(records), probability, model.samples) < P_VALUE:
             yield f"{count} of {len(records)} {what}, predicted {probability * len(records):.3g}"
 
+    if not has_exact_model(evidence.observation.cell.profile):
+        yield from _simulated_mean_differences(evidence, model)
+        return
     # Only the waits for retransmissions are compared: the model has no CPU time,
     # and the link's delay is the verdict's business.
     waits = [record.waiting_ms for record in records if record.waiting_ms is not None]
     if waits and model.mean_ms is not None:
-        profile, least_ms = evidence.observation.cell.profile, float(model.times_ms[0])
-        mean_ms = float(np.mean(waits))
-        slack_ms = _TIMER_SLACK_MS + 2 * (profile.uplink.jitter_ms + profile.downlink.jitter_ms)
-        if mean_p_value(model, least_ms + mean_ms, len(waits), slack_ms) < P_VALUE:
+        least_ms, mean_ms = float(model.times_ms[0]), float(np.mean(waits))
+        if mean_p_value(model, least_ms + mean_ms, len(waits), _TIMER_SLACK_MS) < P_VALUE:
             yield f"the mean wait was {mean_ms:.0f} ms, predicted {model.mean_ms - least_ms:.0f}"
 
 

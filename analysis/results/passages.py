@@ -6,9 +6,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-UPLINK, DOWNLINK = 0, 1
+from pqike.analysis.link.definition import DOWNLINK, UPLINK
 
-_COLUMNS = ("handshake", "direction", "message_id", "ip_fragment", "bytes", "entered", "left")
+_COLUMNS = (
+    "handshake",
+    "direction",
+    "message_id",
+    "ip_fragment",
+    "bytes",
+    "entered",
+    "due",
+    "left",
+)
 _RECORD = np.dtype([(name, np.int64) for name in _COLUMNS])
 
 
@@ -19,6 +28,10 @@ class Traffic:
     packets: int
     lost: int
     delays_ms: NDArray[np.float64]
+    mislaid: int
+    """Lost although the forwarder had decided to deliver them."""
+    lateness_ms: NDArray[np.float64]
+    """How long after the forwarder's decision each packet left; empty under netem."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,16 @@ class Passages:
             rows = rows[rows["ip_fragment"] == ip_fragments]
         delivered = rows[rows["left"] > 0]
         delays_ms = (delivered["left"] - delivered["entered"]) / 1e6
-        return Traffic(len(rows), len(rows) - len(delivered), delays_ms)
+        mislaid = int(((rows["due"] > 0) & (rows["left"] == 0)).sum())
+        lateness_ms = (delivered["left"] - delivered["due"])[delivered["due"] > 0] / 1e6
+        return Traffic(len(rows), len(rows) - len(delivered), delays_ms, mislaid, lateness_ms)
+
+    def largest(self, direction: int) -> tuple[int, int]:
+        """The largest packet that entered, and the largest that left."""
+        rows = self._rows[self._rows["direction"] == direction]
+        return int(rows["bytes"].max(initial=0)), int(
+            rows["bytes"][rows["left"] > 0].max(initial=0)
+        )
 
     def timings(self, handshakes: int) -> Timings:
         rows = self._rows[self._rows["handshake"] >= 0]

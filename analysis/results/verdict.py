@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pqike.analysis.capture import Handshake
+from pqike.analysis.link.definition import DOWNLINK, UPLINK, Direction
 from pqike.analysis.model.messages import longest_burst
 from pqike.analysis.results.handshakes import Evidence
 from pqike.analysis.results.observation import Observation, Start
-from pqike.analysis.results.passages import DOWNLINK, UPLINK
 from pqike.analysis.results.statistics import binomial_p_value
 from pqike.analysis.spec.cell import Cell
-from pqike.analysis.spec.profile import Direction
 
 VALID = "valid"
 PROBE_FAILED = "probe-failed"
@@ -106,10 +105,15 @@ def _wrong_suite(evidence: Evidence) -> Iterator[str]:
 def _link_loss(evidence: Evidence) -> Iterator[str]:
     for name, direction, link in _directions(evidence.observation.cell):
         traffic = evidence.passages.traffic(direction, False if link.drop_ip_fragments else None)
-        if binomial_p_value(traffic.lost, traffic.packets, link.loss_pct / 100) < LOSS_P_VALUE:
+        # A duplicate can stand in for a lost packet, so then the loss may be lower.
+        spared = sum(hop.duplicate_pct for hop in link.hops) / 100
+        observed = traffic.lost / max(traffic.packets, 1)
+        nearest = min(max(observed, link.loss_pct / 100 * (1 - spared)), link.loss_pct / 100)
+        unlikely = binomial_p_value(traffic.lost, traffic.packets, nearest) < LOSS_P_VALUE
+        if traffic.mislaid or (link.independent_loss and unlikely):
             yield (
-                f"the {name} lost {traffic.lost} of {traffic.packets} packets "
-                f"({traffic.lost / traffic.packets:.2%}), but the profile says {link.loss_pct:g}%"
+                f"the {name} lost {traffic.lost} of {traffic.packets} packets ({observed:.2%}), "
+                f"{traffic.mislaid} of them by a fault, and the profile says {link.loss_pct:g}%"
             )
 
 
@@ -138,20 +142,28 @@ def _link_delay(evidence: Evidence) -> Iterator[str]:
     # A message of hundreds of packets takes the link some milliseconds to pass on.
     burst_ms = FORWARDING_MS_EACH * longest_burst(cell.suite, cell.settings)
     for name, direction, link in _directions(cell):
-        delays = evidence.passages.traffic(direction).delays_ms
-        if not len(delays):
-            continue
-        median, p99 = np.quantile(delays, [0.5, 0.99], method="lower")
-        # The median of n uniform draws has a standard error of jitter / sqrt(n).
-        tolerance = (
-            MEDIAN_DELAY_MS + link.delay_ms / 100 + 6 * link.jitter_ms / math.sqrt(len(delays))
-        )
-        latest = link.delay_ms + link.jitter_ms + LATE_PACKET_MS + burst_ms
-        if abs(median - link.delay_ms) > tolerance + burst_ms or p99 > latest:
-            yield (
-                f"the {name} delayed packets by {median:.2f} ms at the median and {p99:.2f} ms "
-                f"at p99, but the profile says {link}"
-            )
+        traffic = evidence.passages.traffic(direction)
+        slack_ms = MEDIAN_DELAY_MS + burst_ms
+        if len(traffic.lateness_ms):
+            median, p99 = np.quantile(traffic.lateness_ms, [0.5, 0.99], method="lower")
+            if (
+                median > slack_ms
+                or p99 > LATE_PACKET_MS + burst_ms
+                or traffic.lateness_ms.mean() > 3 * slack_ms
+            ):
+                yield f"the {name} was {median:.2f} ms late at the median and {p99:.2f} ms at p99"
+        if len(delays := traffic.delays_ms) and link.steady_delay:
+            median, p99 = np.quantile(delays, [0.5, 0.99], method="lower")
+            # The median of n uniform draws has a standard error of jitter / sqrt(n),
+            # and the first of two copies is early.
+            spread = 6 / math.sqrt(len(delays)) + sum(hop.duplicate_pct for hop in link.hops) / 100
+            tolerance = slack_ms + link.delay_ms / 100 + spread * link.jitter_ms
+            latest = link.longest_delay_ms + LATE_PACKET_MS + burst_ms
+            if abs(median - link.delay_ms) > tolerance or p99 > latest:
+                yield (
+                    f"the {name} delayed packets by {median:.2f} ms at the median and "
+                    f"{p99:.2f} ms at p99, but the profile says {link}"
+                )
 
 
 def achieved_span_s(observation: Observation) -> float:

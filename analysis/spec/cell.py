@@ -3,17 +3,36 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import astuple, dataclass, fields
+from functools import cache, cached_property
+from typing import Any
 
-from pqike.analysis.spec.profile import Direction, Profile
+from pqike.analysis.link.definition import Direction, Hop, Profile, Timeline
 from pqike.analysis.spec.settings import Settings, setting_text
 from pqike.analysis.spec.suite import Suite
 
 
-def _impairments(direction: Direction) -> dict[str, object]:
-    clean = asdict(Direction())
-    return {key: value for key, value in asdict(direction).items() if value != clean[key]}
+def _impairments(value: Any) -> object:
+    """Only the fields that differ from their defaults."""
+    if isinstance(value, Direction | Hop):
+        present = {f.name: getattr(value, f.name) for f in fields(value)}
+        return {
+            name: _impairments(v) for name, v in present.items() if v != getattr(type(value), name)
+        }
+    if isinstance(value, tuple):
+        return list(map(_impairments, value))
+    return astuple(value) if isinstance(value, Timeline) else value
+
+
+@cache
+def _link_digest(profile: Profile) -> str:
+    definition = [profile.name, profile.nat, _impairments(profile.directions)]
+    return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
+
+
+def _link_columns(way: str, path: Direction) -> dict[str, object]:
+    totals = ("delay_ms", "jitter_ms", "loss_pct", "rate_kbit", "mtu")
+    return {way: str(path), **{f"{way}_{name}": getattr(path, name) for name in totals}}
 
 
 @dataclass(frozen=True)
@@ -28,8 +47,7 @@ class Cell:
 
         Only what differs from the defaults is hashed, so a new setting changes no existing ID.
         """
-        links = [_impairments(self.profile.uplink), _impairments(self.profile.downlink)]
-        definition = [self.suite.name, self.profile.name, links, self.settings.changed()]
+        definition = [self.suite.name, _link_digest(self.profile), self.settings.changed()]
         digest = hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
         parts = (self.suite.name[:80], self.profile.name[:40], digest[:8])
         return "_".join(re.sub(r"[^a-z0-9+]+", "-", part.lower()).strip("-") for part in parts)
@@ -40,6 +58,9 @@ class Cell:
             f"{k}={setting_text(getattr(self.settings, k))}" for k in self.settings.changed()
         )
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
     def __str__(self) -> str:
         return f"{self.suite.name} on {self.profile.name} {self.settings_label}".rstrip()
 
@@ -48,11 +69,12 @@ class Cell:
         return {"cell_id": self.id, "suite": self.suite.name, "profile": self.profile.name}
 
     def definition(self) -> dict[str, object]:
-        """Everything that defines the cell, as one flat row."""
+        """The cell as one flat row; run.json has the steps of a timeline."""
         return {
             **self.identity(),
             "settings": self.settings_label,
-            **{f"uplink_{key}": value for key, value in asdict(self.profile.uplink).items()},
-            **{f"downlink_{key}": value for key, value in asdict(self.profile.downlink).items()},
+            **_link_columns("uplink", self.profile.uplink),
+            **_link_columns("downlink", self.profile.downlink),
+            "nat": self.profile.nat,
             **self.settings.model_dump(),
         }

@@ -57,6 +57,8 @@ def _describe(error: ErrorDetails) -> str:
     reason = error["msg"].removeprefix("Value error, ").replace("Input should", "but it must")
     if error["type"] in ("model_type", "dict_type"):
         reason = "but it must be lines of the form 'key: value', with a space after the colon"
+    if error["type"] == "missing":
+        return f"{field} is missing"
     value = error["input"]
     if not field and error["type"] == "value_error":
         return reason

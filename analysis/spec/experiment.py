@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import BeforeValidator, Field
 
 from pqike import DATA
+from pqike.analysis.link.definition import Profile
 from pqike.analysis.spec import documents
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.netem import parse_netem
-from pqike.analysis.spec.profile import Profile, load_profile
+from pqike.analysis.spec.profile import load_profile
 from pqike.analysis.spec.sets import find_set
 from pqike.analysis.spec.settings import SETTABLE, Settings
 from pqike.analysis.spec.suite import Suite, expand_suites, parse_suite
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 DEFAULT_PROFILE = "leo-2pct"
 MAX_CELLS = 10_000
 MAX_HANDSHAKES = 100_000
+_LEAST_IPV6_MTU = 1280
 
 _Texts = Annotated[
     list[str],
@@ -174,4 +176,10 @@ def resolve_experiment(file: str | None, options: Selection) -> Experiment:
     )
     _limit_cells(len(cells))
     chosen = written.model_copy(update=options.model_dump(exclude_unset=True))
+    for profile in profiles:
+        least_mtu = min(path.mtu for path in profile.directions)
+        if least_mtu < _LEAST_IPV6_MTU and any(settings.ipv6 for settings in variants):
+            raise InputError(
+                f"profile {profile.name}: mtu is {least_mtu}, but IPv6 needs {_LEAST_IPV6_MTU}"
+            )
     return Experiment(cells, chosen.n, chosen.seed, chosen.description, own)

@@ -1,76 +1,153 @@
-"""Link profiles: from a shipped name, a YAML file or netem's arguments."""
+"""Profile files, and the shipped profiles."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from pqike import DATA
+from pqike.analysis.link.definition import MTU, Direction, Hop, Profile, Timeline
 from pqike.analysis.spec import documents, units
+from pqike.analysis.spec.trace import read_trace
 from pqike.errors import InputError, unknown
 
-MTU = 1500
-MAX_DELAY_MS = 60_000
+MOST_HOPS = 16
+MOST_EVENTS = 2000
 
-_Milliseconds = Annotated[float, BeforeValidator(partial(units.milliseconds, most=MAX_DELAY_MS))]
+_Milliseconds = Annotated[float, BeforeValidator(units.delay_ms)]
+_Seconds = Annotated[float, BeforeValidator(units.seconds_with_unit)]
 _Percent = Annotated[float, BeforeValidator(units.percent)]
+_packets = BeforeValidator(partial(units.count, unit="packets"))
 
 
-@dataclass(frozen=True)
-class Direction:
-    delay_ms: float = 0
-    jitter_ms: float = 0
-    """Each packet's delay is uniform within this much of `delay_ms`, as in netem."""
-    loss_pct: float = 0
-    drop_ip_fragments: bool = False
-
-    def __str__(self) -> str:
-        jitter = f" +/-{units.plain(self.jitter_ms)} ms" if self.jitter_ms else ""
-        middlebox = ", IP fragments dropped" if self.drop_ip_fragments else ""
-        return (
-            f"{units.plain(self.delay_ms)} ms{jitter} delay, "
-            f"{units.plain(self.loss_pct)}% loss{middlebox}"
-        )
+class _Event(documents.Document):
+    at: _Seconds
+    lasts: _Seconds = Field(gt=0)
+    delay: _Milliseconds | None = None
+    loss: _Percent | None = None
 
 
-@dataclass(frozen=True)
-class Profile:
-    name: str
-    uplink: Direction
-    """From the initiator to the responder."""
-    downlink: Direction
-    description: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.name} (uplink {self.uplink}; downlink {self.downlink})"
-
-
-class _Values(documents.Document):
+class _HopValues(documents.Document):
     delay: _Milliseconds = 0
     jitter: _Milliseconds = 0
     loss: _Percent = 0
+    burst: Annotated[tuple[float, float], BeforeValidator(units.packets_or_ms)] = (0, 0)
+    rate: Annotated[float, BeforeValidator(units.kbit_per_s)] = 0
+    queue: Annotated[int, _packets] = Field(default=0, le=1_000_000)
+    reorder: _Percent = 0
+    duplicate: _Percent = 0
+    corrupt: _Percent = 0
+    period: _Seconds = 0
+    timeline: list[_Event] = Field(default_factory=list, max_length=MOST_EVENTS)
+    trace: str = ""
+
+    def given(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+    def _events(self) -> Timeline:
+        starts, delays, losses, ended = [0.0], [self.delay], [self.loss], 0.0
+        for event in sorted(self.timeline, key=lambda event: event.at):
+            if event.at < ended:
+                raise InputError(f"the timeline's event at {event.at:g}s overlaps the one before")
+            ended = round(event.at + event.lasts, 9)
+            starts += [event.at, ended]
+            delays += [self.delay if event.delay is None else event.delay, self.delay]
+            losses += [self.loss if event.loss is None else event.loss, self.loss]
+        if ended > self.period:
+            raise InputError(
+                f"the timeline needs a period, after which it repeats, of {ended:g}s or more"
+            )
+        return Timeline(self.period, tuple(starts), tuple(delays), tuple(losses))
+
+    def _changing(self, folder: Path) -> Timeline | None:
+        if self.trace and (self.timeline or self.period or self.delay or self.loss):
+            raise InputError(
+                "a trace gives delay and loss, so leave out delay, loss, timeline and period"
+            )
+        if self.period and not self.timeline:
+            raise InputError("period is given, but there is no timeline")
+        if self.trace:
+            return read_trace(folder / self.trace)
+        return self._events() if self.timeline else None
+
+    def hop(self, folder: Path) -> Hop:
+        steps = self._changing(folder)
+        hop = Hop(
+            delay_ms=steps.mean(steps.delays_ms) if steps else self.delay,
+            jitter_ms=self.jitter,
+            loss_pct=steps.mean(steps.losses_pct) if steps else self.loss,
+            burst_packets=self.burst[0] * bool(self.loss),
+            burst_ms=self.burst[1] * (0 < self.loss < 100),
+            rate_kbit=self.rate,
+            queue_packets=self.queue,
+            reorder_pct=self.reorder,
+            duplicate_pct=self.duplicate,
+            corrupt_pct=self.corrupt,
+            timeline=steps,
+        )
+        least_ms = min(steps.delays_ms) if steps else self.delay
+        if self.jitter > least_ms:
+            raise InputError(
+                f"jitter is {self.jitter:g}ms, but it must be at most the delay, {least_ms:g}ms"
+            )
+        if self.reorder and not least_ms:
+            raise InputError("reorder lets packets skip the delay, so it needs a delay")
+        if self.queue and not self.rate:
+            raise InputError("queue needs a rate; without one, no packet waits")
+        if any(self.burst) and steps:
+            raise InputError(
+                "burst needs a constant loss, so it cannot go with a timeline or trace"
+            )
+        if (burst := hop.burst_packets) and self.loss > 100 * burst / (burst + 1):
+            raise InputError(f"bursts of {burst:g} packets cannot give a loss of {self.loss:g}%")
+        return hop
+
+
+class _PathValues(_HopValues):
+    mtu: Annotated[int, BeforeValidator(partial(units.count, unit="bytes"))] = Field(
+        default=MTU, ge=576, le=MTU
+    )
+    too_big: Literal["icmp", "black-hole"] = "icmp"
     ip_fragments: Literal["pass", "drop"] = "pass"
 
 
-class ProfileDocument(_Values):
+class _HopDocument(_HopValues):
     description: str = ""
-    uplink: _Values = _Values()
-    downlink: _Values = _Values()
+    uplink: _HopValues = _HopValues()
+    downlink: _HopValues = _HopValues()
 
-    def _direction(self, override: _Values, source: str) -> Direction:
-        values = self.model_copy(update=override.model_dump(exclude_unset=True))
-        if values.jitter > values.delay:
-            raise InputError(
-                f"{source}: jitter is {units.plain(values.jitter)}ms, but it must be at most "
-                f"the delay, {units.plain(values.delay)}ms"
-            )
-        return Direction(values.delay, values.jitter, values.loss, values.ip_fragments == "drop")
 
-    def resolve(self, name: str, source: str) -> Profile:
-        uplink = self._direction(self.uplink, source)
-        return Profile(name, uplink, self._direction(self.downlink, source), self.description)
+class ProfileDocument(_PathValues):
+    description: str = ""
+    source: str = ""
+    assumptions: str = ""
+    nat: bool = False
+    hops: list[_HopDocument] = Field(default_factory=list, max_length=MOST_HOPS)
+    uplink: _PathValues = _PathValues()
+    downlink: _PathValues = _PathValues()
+
+    def _direction(self, way: str, folder: Path) -> Direction:
+        values = self.model_copy(update=getattr(self, way).given())
+        if self.hops and (stray := values.model_fields_set & set(_HopValues.model_fields)):
+            raise InputError(f"with hops, {min(stray)} belongs inside a hop")
+        hops = [hop.model_copy(update=getattr(hop, way).given()).hop(folder) for hop in self.hops]
+        in_order = hops if way == "uplink" else hops[::-1]
+        path = Direction(tuple(in_order or [values.hop(folder)]), values.mtu)
+        black_hole = values.too_big == "black-hole" and values.mtu < MTU
+        return replace(path, black_hole=black_hole, drop_ip_fragments=values.ip_fragments == "drop")
+
+    def resolve(self, name: str, source: str, folder: Path = Path()) -> Profile:
+        try:
+            if self.model_fields_set <= {"description", "source", "assumptions"}:
+                raise InputError("it describes no link; for a perfect one, write loss: 0%")
+            uplink, downlink = (self._direction(way, folder) for way in ("uplink", "downlink"))
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        return Profile(
+            name, uplink, downlink, self.nat, self.description, self.source, self.assumptions
+        )
 
 
 def shipped_profiles() -> dict[str, Path]:
@@ -78,10 +155,13 @@ def shipped_profiles() -> dict[str, Path]:
 
 
 def load_profile(name_or_path: str, relative_to: Path = Path()) -> Profile:
+    """A shipped profile, a profile file, or a CSV trace that holds for both directions."""
     shipped = shipped_profiles()
     path = shipped.get(name_or_path.strip().lower(), relative_to / name_or_path)
-    looks_like_path = "/" in name_or_path or path.suffix.lower() in (".yaml", ".yml")
+    suffix, source = path.suffix.lower(), f"profile {name_or_path}"
+    if suffix in (".csv", ".tsv"):
+        return ProfileDocument(trace=path.name).resolve(path.stem, source, path.parent)
+    looks_like_path = "/" in name_or_path or suffix in (".yaml", ".yml")
     if not looks_like_path and (len(name_or_path) > 255 or not path.is_file()):
         raise unknown("profile", name_or_path, shipped)
-    source = f"profile {name_or_path}"
-    return documents.load(ProfileDocument, path, source).resolve(path.stem, source)
+    return documents.load(ProfileDocument, path, source).resolve(path.stem, source, path.parent)

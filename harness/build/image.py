@@ -44,7 +44,13 @@ def _base_image() -> str:
 
 
 def _image_files() -> Files:
-    agent = ("__init__.py", "harness/__init__.py", "harness/node/*.py")
+    agent = (
+        "__init__.py",
+        "harness/__init__.py",
+        "harness/node/*.py",
+        "analysis/__init__.py",
+        "analysis/link/*.py",
+    )
     return {
         **recipe_files(),
         **read_files(DATA / "images", "Dockerfile"),

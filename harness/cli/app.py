@@ -12,6 +12,7 @@ from pqike.harness.cli.doctor import doctor
 from pqike.harness.cli.fragments import fragments
 from pqike.harness.cli.listing import list_catalogue
 from pqike.harness.cli.paper import paper
+from pqike.harness.cli.passes import satellite_pass
 from pqike.harness.cli.predict import predict
 from pqike.harness.cli.primitives import primitives
 from pqike.harness.cli.report import report
@@ -24,6 +25,7 @@ app = typer.Typer(
 )
 for command in (bench, predict, fragments, report, paper, primitives, doctor, setup):
     app.command()(command)
+app.command("pass")(satellite_pass)
 app.command("list")(list_catalogue)
 
 

@@ -102,6 +102,7 @@ def _forecast_fields(course: Course, forecaster: "Forecaster") -> dict[str, obje
         "profile": forecaster.profile.name,
         "link": str(forecaster.profile),
         **{name: None if value == math.inf else value for name, value in figures.items()},
+        "method": forecast.time and forecast.time.method,
         "obstacle": forecast.obstacle,
     }
 

@@ -159,6 +159,7 @@ def print_forecasts(capture: Capture, forecaster: "Forecaster") -> None:
             "fail": probability(time.failure),
             "mean ms": milliseconds(time.mean_ms),
             **{f"{name} ms": milliseconds(time.quantile_ms(q)) for name, q in QUANTILES.items()},
+            "method": time.method,
         }
         for forecast, handshakes in alike.items()
         if (time := forecast.time)

@@ -24,7 +24,7 @@ def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
         **cell.identity(),
         "settings": cell.settings_label,
         "link": str(cell.profile),
-        "method": prediction.method,
+        "method": prediction.time.method,
         **prediction.time.figures(),
         "obstacle": prediction.obstacle,
         "gateway_needs": gateway_needs(cell.suite, cell.settings),
@@ -48,9 +48,10 @@ def _table_row(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
         "headroom": text.pair(auth, "headroom"),
         "stock": text.pair(stock_auth, "fragments"),
         "retransmit": text.probability(time.retransmit),
-        "fail": text.probability(time.failure),
+        "fail": text.failure(time.failure, time.samples),
         "mean ms": text.milliseconds(time.mean_ms),
         **{f"{name} ms": text.milliseconds(time.quantile_ms(q)) for name, q in QUANTILES.items()},
+        "method": time.method,
     }
 
 
@@ -62,8 +63,8 @@ def _print_tables(predictions: dict["Cell", "Prediction"]) -> None:
     ):
         cells = list(group)
         rows = [_table_row(cell, predictions[cell]) for cell in cells]
-        title = f"\nPredicted ({predictions[cells[0]].method}) on {profile} {settings}".rstrip()
-        print_table(rows, title, right=list(rows[0])[1:])
+        title = f"\nPredicted on {profile} {settings}".rstrip()
+        print_table(rows, title, right=list(rows[0])[1:-1])
     print(f"\n{_LEGEND}")
     remarks = {}
     for cell, prediction in predictions.items():

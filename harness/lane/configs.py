@@ -185,7 +185,7 @@ class PeerConfig:
         connection = self.connection_options()
         return _TEMPLATES.get_template("swanctl.conf.j2").render(
             local_address=self.side.address(settings.ipv6),
-            remote_address=other.address(settings.ipv6),
+            remote_address=other.seen_as(settings.ipv6, self.cell.profile.nat),
             local=local | {"id": f'"{chain.of(self.side.role).identity}"'},
             remote=remote | {"id": f'"{chain.of(other.role).identity}"'},
             secret=secret,

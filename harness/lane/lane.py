@@ -1,22 +1,21 @@
 """Three wired nodes that measure one cell after another."""
 
 import asyncio
+import ipaddress
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Self
 
-from pqike.analysis.spec.profile import Direction, Profile
+from pqike.analysis.link.definition import CLEAN, MTU, Profile
+from pqike.analysis.spec.netem import netem_cannot, netem_shares_state
 from pqike.errors import PrerequisiteError
 from pqike.harness.lane import topology
 from pqike.harness.lane.channel import Channel, NodeError
 from pqike.harness.lane.runtime import Runtime
 from pqike.harness.lane.topology import INITIATOR, RESPONDER, SIDES
 
-
-def netem_cannot(profile: Profile) -> str | None:
-    """Why netem cannot stand for this profile, if it cannot."""
-    if profile.uplink.drop_ip_fragments or profile.downlink.drop_ip_fragments:
-        return "netem cannot drop IP fragments"
-    return None
+_POLL_S = 0.02
+_BURSTS_TO_FORGET = 10
 
 
 class Lane:
@@ -25,7 +24,8 @@ class Lane:
         self.initiator = nodes["initiator"]
         self.responder = nodes["responder"]
         self.peers = (self.initiator, self.responder)
-        self._addressed_for: tuple[bool, bool] | None = None
+        self._addressed_for: tuple[bool, bool, list[int]] | None = None
+        self._has_netem_queues = False
 
     @classmethod
     async def start(cls, runtime: Runtime) -> Self:
@@ -55,41 +55,80 @@ class Lane:
         ]
         await node.call("configure", tool="ip", commands=["link set lo up", *commands])
 
-    async def has_netem(self) -> bool:
+    async def needs_forwarder(self, choice: str, profiles: Sequence[Profile]) -> bool:
+        """auto also takes it where netem would have to run one handshake at a time."""
+        unsuited = any(netem_cannot(p) or netem_shares_state(p) for p in profiles)
+        if choice == "userspace" or (choice == "auto" and unsuited):
+            return True
         trial = ["qdisc add dev lo root netem", "qdisc delete dev lo root"]
         try:
             await self.link.call("configure", tool="tc", commands=trial)
         except NodeError:
-            return False
-        return True
+            if choice == "netem":
+                raise PrerequisiteError(
+                    "the kernel has no netem; load sch_netem, or use --link userspace"
+                ) from None
+            return True
+        return False
 
-    async def address(self, ipv6: bool, forwarder: bool) -> None:
-        if self._addressed_for == (ipv6, forwarder):
+    async def address(self, ipv6: bool, forwarder: bool, profile: Profile = CLEAN) -> None:
+        mtus = [path.sender_mtu for path in profile.directions]
+        if self._addressed_for == (ipv6, forwarder, mtus):
             return
         if ipv6 and not self.link.facts["ipv6"]:
             raise PrerequisiteError("ipv6=yes needs IPv6, which this kernel has switched off")
         for node in (self.link, *self.peers):
             await node.call("set_sysctls", values=topology.sysctls(ipv6, node is self.link))
         link_commands = [command for side in SIDES for command in side.link_commands(ipv6)]
-        await asyncio.gather(
-            self.link.call("configure", tool="ip", commands=link_commands),
-            *(
-                peer.call("configure", tool="ip", commands=side.peer_commands(ipv6, forwarder))
-                for side, peer in self._sides()
-            ),
-        )
-        self._addressed_for = ipv6, forwarder
+        await self.link.call("configure", tool="ip", commands=link_commands)
+        for (side, peer), mtu in zip(self._sides(), mtus, strict=True):
+            await peer.call(
+                "configure", tool="ip", commands=side.peer_commands(ipv6, forwarder, mtu)
+            )
+        if forwarder and self._has_netem_queues:
+            plain = [f"qdisc delete dev {side.role} root" for side in SIDES]
+            await self.link.call("configure", tool="tc", commands=plain)
+            self._has_netem_queues = False
+        self._addressed_for = ipv6, forwarder, mtus
 
-    async def impair(
-        self, uplink: Direction, downlink: Direction, seed: str, small_buffer: int = 0
-    ) -> None:
+    async def impair(self, profile: Profile, seed: str, small_buffer: int = 0) -> None:
         """Apply the impairments and start a fresh recording."""
         assert self._addressed_for
-        _, forwarder = self._addressed_for
+        ipv6, forwarder, _ = self._addressed_for
         if not forwarder:
-            commands = [RESPONDER.netem_command(uplink), INITIATOR.netem_command(downlink)]
+            commands = RESPONDER.netem_commands(profile.uplink) + INITIATOR.netem_commands(
+                profile.downlink
+            )
             await self.link.call("configure", tool="tc", commands=commands)
-        directions = [asdict(uplink), asdict(downlink)]
+            self._has_netem_queues = True
+        addresses = (INITIATOR.seen_as(ipv6, nat=True), INITIATOR.address(ipv6))
         await self.link.call(
-            "begin", directions=directions, seed=seed, forward=forwarder, small_buffer=small_buffer
+            "begin",
+            profile=asdict(profile),
+            seed=seed,
+            forward=forwarder,
+            nat=[ipaddress.ip_address(address).packed for address in addresses if profile.nat],
+            small_buffer=small_buffer,
         )
+
+    async def wait_until_empty(self, profile: Profile) -> None:
+        transit_ms = max(
+            path.longest_delay_ms + (path.rate_kbit and 2 * MTU * 8 / path.rate_kbit)
+            for path in profile.directions
+        )
+        while not await self.link.call("is_empty", longest_transit_s=transit_ms / 1000):
+            await asyncio.sleep(_POLL_S)
+
+    async def refresh_netem(self, profile: Profile) -> None:
+        """Let the next handshake find netem's queue empty, and its burst state as by chance.
+
+        The last packet of a handshake got through, so the next would seldom start in a burst.
+        """
+        if not (self._has_netem_queues and netem_shares_state(profile)):
+            return
+        await self.wait_until_empty(profile)
+        burst = max(hop.burst_packets for path in profile.directions for hop in path.hops)
+        if count := round(_BURSTS_TO_FORGET * burst):
+            await self.link.call("stir", count=count)
+            slowest_kbit = min(path.rate_kbit or float("inf") for path in profile.directions)
+            await asyncio.sleep(count * 2 * 8 / slowest_kbit / 1000)

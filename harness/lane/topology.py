@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from pqike.analysis.spec.profile import MTU, Direction
-from pqike.analysis.spec.units import plain
+from pqike.analysis.link.definition import MTU, Direction
+from pqike.analysis.spec.netem import netem_arguments
 
 PEER_INTERFACE = "eth0"
 
 _ROUTER, _PEER, _FORWARDER = 1, 2, 3
-# netem's default of 1,000 packets would add loss of its own on a long link.
-_NETEM_LIMIT = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,12 @@ class Side:
 
     def address(self, ipv6: bool, host: int = _PEER) -> str:
         return f"2001:2:0:{self.number}::{host}" if ipv6 else f"198.18.{self.number}.{host}"
+
+    def seen_as(self, ipv6: bool, nat: bool) -> str:
+        """The address that the other peer sees. Translating it changes no checksum."""
+        if nat and self is INITIATOR:
+            return "2001:2:1::2" if ipv6 else "198.19.1.1"
+        return self.address(ipv6)
 
     def protected_subnet(self, ipv6: bool) -> str:
         return f"2001:2:0:1{self.number}::/64" if ipv6 else f"198.18.1{self.number}.0/24"
@@ -52,20 +56,18 @@ class Side:
     def link_commands(self, ipv6: bool) -> list[str]:
         return self._addressing(self.role, ipv6, _ROUTER, _PEER, _PEER)
 
-    def peer_commands(self, ipv6: bool, forwarder: bool) -> list[str]:
+    def peer_commands(self, ipv6: bool, forwarder: bool, mtu: int) -> list[str]:
         """Frames for the forwarder carry an Ethernet address that the link's kernel ignores."""
         next_hop = _FORWARDER if forwarder else _ROUTER
         return [
             *self._addressing(PEER_INTERFACE, ipv6, _PEER, _ROUTER, next_hop),
-            f"route replace default via {self.address(ipv6, _ROUTER)} dev {PEER_INTERFACE}",
+            f"route replace default via {self.address(ipv6, _ROUTER)} mtu {mtu}",
         ]
 
-    def netem_command(self, towards_peer: Direction) -> str:
-        return (
-            f"qdisc replace dev {self.role} root netem limit {_NETEM_LIMIT} "
-            f"delay {plain(towards_peer.delay_ms)}ms {plain(towards_peer.jitter_ms)}ms "
-            f"loss {plain(towards_peer.loss_pct)}%"
-        )
+    def netem_commands(self, towards_peer: Direction) -> list[str]:
+        """A changed netem keeps the options that are not named again, so it is made anew."""
+        replace = f"qdisc replace dev {self.role} root"
+        return [f"{replace} pfifo", f"{replace} netem {netem_arguments(towards_peer)}"]
 
 
 INITIATOR = Side("initiator", 1)
@@ -90,4 +92,4 @@ def bring_up(interface: str, kernel_has_ipv6: bool) -> list[str]:
 
 
 def virtual_ip_pool(ipv6: bool) -> str:
-    return "2001:2:0:100::/112" if ipv6 else "198.19.0.0/16"
+    return "2001:2:0:100::/112" if ipv6 else "198.19.128.0/17"

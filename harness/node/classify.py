@@ -1,7 +1,8 @@
 """Tells which handshake and which part of it a frame of the lane carries."""
 
 import struct
-from typing import NamedTuple
+
+from pqike.analysis.link.emulation import Packet
 
 _ETHERNET_BYTES = 14
 _UDP = 17
@@ -10,22 +11,10 @@ _ENCRYPTED_FRAGMENT = 53
 
 _IPV4 = struct.Struct("!4xHHxB")
 _IPV6_FRAGMENT_HEADER = struct.Struct("!BxHI")
-_PORTS = struct.Struct("!HH")
+_UDP_HEADER = struct.Struct("!HHH")
 _IKE = struct.Struct("!8s8xB3xI")
 
 NO_HANDSHAKE = -1
-
-
-class Packet(NamedTuple):
-    handshake: int
-    """The start index: the order in which the SPIs first appeared."""
-    message_id: int
-    fragment: int
-    ip_offset: int
-    ip_fragment: bool
-
-
-_OTHER = Packet(NO_HANDSHAKE, 0, 0, 0, False)
 
 
 def is_ipv4(frame: bytes) -> bool:
@@ -47,26 +36,28 @@ class Classifier:
             if protocol == _IPV6_FRAGMENT:
                 protocol, flags, ip_id = _IPV6_FRAGMENT_HEADER.unpack_from(frame, payload)
                 offset, more, payload = flags >> 3, flags & 1, payload + 8
+        size, ipv6 = len(frame) - _ETHERNET_BYTES, not is_ipv4(frame)
+        packet = Packet(NO_HANDSHAKE, 0, 0, offset, bool(offset or more), size, size, ipv6)
         if protocol != _UDP:
-            return _OTHER
+            return packet
         if offset:
             # A peer's pieces enter the link in order, so the first one is already known.
-            return self._first_pieces.get((direction, ip_id), _OTHER)._replace(ip_offset=offset)
-        packet = self._classify_udp(frame, payload, bool(more))
+            first = self._first_pieces.get((direction, ip_id), packet)
+            return first._replace(ip_offset=offset, ip_bytes=size)
+        *ports, udp_bytes = _UDP_HEADER.unpack_from(frame, payload)
+        identity = self._identify(frame, payload + 8, 500 not in ports)
+        packet = Packet(*identity, 0, bool(more), size, udp_bytes + (40 if ipv6 else 20), ipv6)
         if more:
             self._first_pieces[direction, ip_id] = packet
         return packet
 
-    def _classify_udp(self, frame: bytes, udp: int, ip_fragment: bool) -> Packet:
-        ike = udp + 8
-        if 500 not in _PORTS.unpack_from(frame, udp):
-            if frame[ike : ike + 4] != bytes(4):  # ESP or a keepalive (RFC 3948, section 2)
-                return _OTHER
-            ike += 4
-        if len(frame) < ike + 28:
-            return _OTHER
+    def _identify(self, frame: bytes, ike: int, marked: bool) -> tuple[int, int, int]:
+        """The start index, which is the order in which SPIs appear; message ID; fragment."""
+        # On port 4500, anything without the marker is ESP or a keepalive (RFC 3948, section 2).
+        if (marked and frame[ike : ike + 4] != bytes(4)) or len(frame) < ike + 28 + 4 * marked:
+            return NO_HANDSHAKE, 0, 0
+        ike += 4 * marked
         spi, next_payload, message_id = _IKE.unpack_from(frame, ike)
         fragmented = next_payload == _ENCRYPTED_FRAGMENT
         fragment = int.from_bytes(frame[ike + 32 : ike + 34]) if fragmented else 0
-        index = self.spis.setdefault(spi, len(self.spis))
-        return Packet(index, message_id, fragment, 0, ip_fragment)
+        return self.spis.setdefault(spi, len(self.spis)), message_id, fragment

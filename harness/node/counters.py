@@ -5,17 +5,20 @@ from pathlib import Path
 
 
 def socket_drops() -> int:
-    """Packets that this namespace dropped because a socket's or the kernel's queue was full."""
+    """UDP datagrams that this network namespace dropped because a socket's buffer was full."""
     rows = Path("/proc/net/snmp").read_text().splitlines()
     names, values = (row.split() for row in rows if row.startswith("Udp:"))
     counters = dict(zip(names, values, strict=True))
     if (ipv6 := Path("/proc/net/snmp6")).exists():
         counters |= dict(row.split() for row in ipv6.read_text().splitlines())
     keys = ("RcvbufErrors", "SndbufErrors", "Udp6RcvbufErrors", "Udp6SndbufErrors")
-    devices = (
-        row.partition(":")[2].split() for row in Path("/proc/net/dev").read_text().splitlines()[2:]
-    )
-    return sum(int(counters.get(key, 0)) for key in keys) + sum(int(row[3]) for row in devices)
+    return sum(int(counters.get(key, 0)) for key in keys)
+
+
+def interface_drops() -> int:
+    """Frames dropped on arrival: for a full backlog, or for an unknown protocol."""
+    rows = Path("/proc/net/dev").read_text().splitlines()[2:]
+    return sum(int(row.partition(":")[2].split()[3]) for row in rows)
 
 
 def busy_seconds() -> float:

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from pqike.harness.node import counters
+from pqike.harness.node import counters, stream
 from pqike.harness.node.base import Files, Node
 from pqike.harness.node.charon import Charon
 
@@ -13,6 +13,7 @@ class Peer(Node):
         super().__init__(prefix, scratch)
         self._charon: Charon | None = None
         self._next_start = 0.0
+        self._listener: stream.Listener | None = None
 
     @property
     def charon(self) -> Charon:
@@ -44,6 +45,7 @@ class Peer(Node):
     def usage(self) -> dict[str, int]:
         return {
             "socket_drops": counters.socket_drops(),
+            "interface_drops": counters.interface_drops(),
             "peak_memory_kib": self.charon.peak_memory_kib(),
         }
 
@@ -51,6 +53,16 @@ class Peer(Node):
         """A file that the daemon wrote into its folder; empty if it wrote none."""
         path = self.scratch / "daemon" / name
         return path.read_text() if path.exists() else ""
+
+    def listen(self) -> None:
+        self._listener = stream.Listener()
+        self._listener.start()
+
+    def heard(self) -> dict[str, object]:
+        assert self._listener
+        return self._listener.finish()
+
+    send_stream = staticmethod(stream.send)
 
     def stop_daemon(self) -> str:
         charon, self._charon = self._charon, None

@@ -4,64 +4,84 @@ import struct
 from array import array
 from pathlib import Path
 
-from pqike.harness.node.classify import Packet, is_ipv4
+from pqike.analysis.link.definition import Profile
+from pqike.analysis.link.emulation import Packet
+from pqike.harness.node.classify import is_ipv4
 
 _PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B23C4D, 2, 4, 0, 0, 65535, 1)  # nanoseconds, Ethernet
 _PCAP_RECORD = struct.Struct("<IIII")
 
-# A passage: handshake, direction, message ID, whether an IP fragment, bytes, entered, left (or 0).
-_ENTERED, _LEFT = 5, 6
+# A passage: handshake, direction, message ID, whether an IP fragment, bytes, and three times:
+# entered, due to leave (0 if the forwarder drops it, -1 under netem) and left (0 if lost).
+_ENTERED, _DUE, _LEFT = 5, 6, 7
+UNDER_NETEM = -1
 
 
-def _fingerprint(frame: bytes) -> bytes:
-    """The start of the packet without the fields that a router changes."""
-    return frame[16:22] + frame[26:110] if is_ipv4(frame) else frame[22:130]
+def _fingerprint(frame: bytes) -> int | None:
+    """Of all that neither a router nor the NAT changes; None if the IPv4 header is damaged."""
+    if not is_ipv4(frame):
+        return hash(
+            (
+                frame[12:14],
+                frame[14] >> 4,
+                frame[18:21],
+                int.from_bytes(frame[22:54]) % 0xFFFF,
+                frame[54:],
+            )
+        )
+    # A sound header sums to zero in one's complement.
+    return None if int.from_bytes(frame[14:34]) % 0xFFFF else hash((frame[12:22], frame[34:]))
 
 
 class Recorder:
     """Pairs what enters the link with what leaves it, so loss and delay are measured."""
 
-    def __init__(self, capture: Path, delays_ms: list[float]) -> None:
+    def __init__(self, capture: Path, profile: Profile) -> None:
         self._capture = capture.open("wb", buffering=1 << 18)
         self._capture.write(_PCAP_HEADER)
-        self._delays_ns = [int(delay * 1e6) for delay in delays_ms]
-        self._inside: dict[bytes, list[int]] = {}
+        self._delays_ns = [int(path.delay_ms * 1e6) for path in profile.directions]
+        self._duplicating = [path.has("duplicate_pct") for path in profile.directions]
+        self._inside: dict[int | None, list[int]] = {}
         self.passages = array("q")
-        self.unmatched = 0
+        self.unrecognised = [0, 0]
+        """For each direction, frames that left but never entered: corrupted, or missed."""
 
     def capture(self, time_ns: int, frame: bytes) -> None:
         seconds, nanoseconds = divmod(time_ns, 1_000_000_000)
         self._capture.write(_PCAP_RECORD.pack(seconds, nanoseconds, len(frame), len(frame)) + frame)
 
-    def entered(self, direction: int, time_ns: int, frame: bytes, packet: Packet) -> None:
+    def entered(
+        self, direction: int, time_ns: int, due_ns: int, frame: bytes, packet: Packet
+    ) -> None:
         self._inside.setdefault(_fingerprint(frame), []).append(len(self.passages))
-        ip_bytes = len(frame) - 14
-        self.passages.extend(
-            (
-                packet.handshake,
-                direction,
-                packet.message_id,
-                packet.ip_fragment,
-                ip_bytes,
-                time_ns,
-                0,
-            )
-        )
+        identity = (packet.handshake, direction, packet.message_id, packet.ip_fragment)
+        self.passages.extend((*identity, packet.ip_bytes, time_ns, due_ns, 0))
 
-    def left(self, direction: int, time_ns: int, frame: bytes) -> None:
+    def _mismatch(self, row: int, direction: int, time_ns: int) -> float:
+        entered, due = self.passages[row + _ENTERED], self.passages[row + _DUE]
+        if entered > time_ns or not due:
+            return float("inf")
+        return abs(time_ns - (entered + self._delays_ns[direction] if due == UNDER_NETEM else due))
+
+    def left(self, direction: int, time_ns: int, frame: bytes) -> bool:
+        """False for a frame that the peer will discard as damaged."""
         fingerprint = _fingerprint(frame)
         copies = self._inside.get(fingerprint)
         if not copies:
-            self.unmatched += 1
-            return
-        if len(copies) == 1:
-            row = self._inside.pop(fingerprint)[0]
-        else:
-            # IPv6 has no ID, so a retransmission looks just like a lost earlier copy.
-            expected_ns = time_ns - self._delays_ns[direction]
-            row = min(copies, key=lambda copy: abs(self.passages[copy + _ENTERED] - expected_ns))
+            self.unrecognised[direction] += 1
+            return False
+        # IPv6 has no ID, so a retransmission looks just like a lost earlier copy.
+        row = (
+            min(copies, key=lambda c: self._mismatch(c, direction, time_ns))
+            if copies[1:]
+            else copies[0]
+        )
+        self.passages[row + _LEFT] = self.passages[row + _LEFT] or time_ns
+        if not self._duplicating[direction]:
             copies.remove(row)
-        self.passages[row + _LEFT] = time_ns
+            if not copies:
+                del self._inside[fingerprint]
+        return True
 
     def close(self) -> None:
         self._capture.close()

@@ -4,11 +4,15 @@ import socket
 from pathlib import Path
 from typing import Any
 
+from pqike.analysis.link.definition import Profile
+from pqike.analysis.link.emulation import LinkEmulator
 from pqike.harness.node.base import Node
-from pqike.harness.node.impairment import Impairment
+from pqike.harness.node.forwarder import Forwarder, Port
 from pqike.harness.node.recorder import Recorder
-from pqike.harness.node.relay import Port, Relay
+from pqike.harness.node.relay import Relay
 from pqike.harness.node.tap import Tap
+
+_IGNORED_FRAME = b"\xff" * 6 + bytes(6) + b"\x08\x00" + bytes(2)
 
 
 class Sidecar(Node):
@@ -26,19 +30,29 @@ class Sidecar(Node):
             self._ports.append(Port(Tap(interface), sender, bytes.fromhex(addresses), pid))
 
     def begin(
-        self, directions: list[dict[str, Any]], seed: str, forward: bool, small_buffer: int
+        self, profile: dict[str, Any], seed: str, forward: bool, nat: list[bytes], small_buffer: int
     ) -> None:
         self.stop()
         for port in self._ports:
             for _ in port.tap.frames():
                 pass
             port.tap.drops()
-        recorder = Recorder(self.scratch / "capture", [link["delay_ms"] for link in directions])
-        relay = Relay(
-            self._ports, recorder, Impairment(seed, directions) if forward else None, small_buffer
-        )
+        link = Profile.from_dict(profile)
+        recorder = Recorder(self.scratch / "capture", link)
+        forwarder = Forwarder(self._ports, LinkEmulator(link, seed), nat, small_buffer)
+        relay = Relay(self._ports, recorder, forwarder if forward else None)
         relay.start()
         self._running = relay, recorder
+
+    def is_empty(self, longest_transit_s: float) -> bool:
+        assert self._running
+        return self._running[0].is_empty(longest_transit_s)
+
+    def stir(self, count: int) -> None:
+        """Pass netem frames that everyone ignores, so that it forgets its last packet's fate."""
+        for port in self._ports:
+            for _ in range(count):
+                port.sender.send(_IGNORED_FRAME)
 
     def end(self) -> dict[str, object]:
         """Stop, and leave the files `capture` and `passages` for `read`."""
@@ -50,7 +64,8 @@ class Sidecar(Node):
         (self.scratch / "passages").write_bytes(recorder.passages)
         return {
             "spis": [spi.hex() for spi in relay.classifier.spis],
-            "capture_drops": sum(port.tap.drops() for port in self._ports) + recorder.unmatched,
+            "capture_drops": sum(port.tap.drops() for port in self._ports),
+            "unrecognised": recorder.unrecognised,
         }
 
     def read(self, name: str, offset: int, size: int) -> bytes:

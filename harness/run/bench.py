@@ -17,10 +17,10 @@ from pqike.analysis.results.observation import Observation
 from pqike.analysis.spec.catalogue import Signature
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.experiment import Experiment
-from pqike.errors import InputError, PrerequisiteError
+from pqike.analysis.spec.netem import netem_cannot, netem_shares_state
+from pqike.errors import InputError
 from pqike.harness.lane.chains import adopt_chain, issue_chain
 from pqike.harness.lane.credentials import Credentials
-from pqike.harness.lane.lane import netem_cannot
 from pqike.harness.lane.runtime import Runtime
 from pqike.harness.run import metadata
 from pqike.harness.run.measurement import Measurement
@@ -86,7 +86,9 @@ class Bench:
         cells = sorted(self._experiment.cells, key=_expected_losses, reverse=True)
         lanes = _LANES_WITH_LOSS if _expected_losses(cells[0]) else _LANES_WITHOUT_LOSS
         await self._pool.grow(1 if self._options.serial else min(lanes, len(cells)))
-        self._forwarder = await self._needs_forwarder()
+        self._forwarder = await self._pool.lanes[0].needs_forwarder(
+            self._options.link, list({cell.profile for cell in cells})
+        )
         facts = self._pool.lanes[0].link.facts
         self._pacer = Pacer(facts["cores"])
         await self._issue_chains()
@@ -98,6 +100,10 @@ class Bench:
         )
         results.save_run()
         self._progress.say(f"runtime {self._runtime.name}, link {link}, results in {results.path}")
+        if not self._options.serial and any(map(self._is_serial, cells)):
+            self._progress.say(
+                "netem shares a rate limit or bursts, so such cells run one handshake at a time"
+            )
         try:
             await self._measure_all(cells, meanwhile)
             results.run["complete"] = True
@@ -107,16 +113,8 @@ class Bench:
             results.remove_partial_files()
             results.save_run()
 
-    async def _needs_forwarder(self) -> bool:
-        choice = self._options.link
-        if choice == "userspace" or any(netem_cannot(c.profile) for c in self._experiment.cells):
-            return True
-        has_netem = await self._pool.lanes[0].has_netem()
-        if choice == "netem" and not has_netem:
-            raise PrerequisiteError(
-                "the kernel has no netem; load sch_netem, or use --link userspace"
-            )
-        return not has_netem
+    def _is_serial(self, cell: Cell) -> bool:
+        return self._options.serial or (not self._forwarder and netem_shares_state(cell.profile))
 
     async def _issue_chains(self) -> None:
         self._progress.status("issuing certificates")
@@ -154,7 +152,7 @@ class Bench:
         measurement = Measurement(await self._pool.take(), observation, options.save_keys, report)
         credentials = self._credentials[cell.suite.signature, cell.settings.chain]
         if await measurement.prepare(credentials, self._forwarder, options.seed):
-            if options.serial:
+            if self._is_serial(cell):
                 await measurement.start_serially()
             else:
                 await measurement.start_paced(self._pacer, slowdown=2 ** (attempt - 1))

@@ -60,7 +60,9 @@ class Ledger:
 
     def _from_responder(self, events: list[dict[str, Any]]) -> None:
         for event in events:
-            if start := self.starts.get(event["spi"]):
+            # A late copy of IKE_SA_INIT can make a second SA after the real one is done.
+            start = self.starts.get(event["spi"])
+            if start and not (start.responder and start.responder.established):
                 start.oversized |= event["event"] == "oversized"
                 if event["event"] == "started":
                     start.responder_started_ns = event["ns"]

@@ -8,12 +8,11 @@ from collections.abc import Callable
 from pqike.analysis.model.messages import longest_burst
 from pqike.analysis.results.observation import Observation
 from pqike.analysis.spec.catalogue import KEY_EXCHANGES, find
-from pqike.analysis.spec.profile import Direction
 from pqike.harness.lane.configs import SESSION_KEYS_FILE, PeerConfig
 from pqike.harness.lane.credentials import Credentials
 from pqike.harness.lane.lane import Lane
 from pqike.harness.lane.topology import SIDES
-from pqike.harness.node.relay import KERNEL_BYTES_OF_A_PACKET
+from pqike.harness.node.forwarder import KERNEL_BYTES_OF_A_PACKET
 from pqike.harness.run.ledger import Ledger
 from pqike.harness.run.pacer import Pacer
 
@@ -46,7 +45,7 @@ class Measurement:
     async def prepare(self, credentials: Credentials, forwarder: bool, seed: int) -> bool:
         """Start the daemons and probe the suite; False if it cannot work."""
         lane, cell = self.lane, self._seen.cell
-        await lane.address(cell.settings.ipv6, forwarder)
+        await lane.address(cell.settings.ipv6, forwarder, cell.profile)
         # One after the other, which leaves a core to the handshakes of earlier cells.
         daemons = [
             await peer.call("start", files=config.files(credentials))
@@ -56,15 +55,13 @@ class Measurement:
         for title, plugin in daemons[0]["providers"].items():
             if (row := find(KEY_EXCHANGES, title)) in cell.suite.key_exchanges and row:
                 self._seen.providers[row.name] = plugin
-        self._drops_before = sum(usage["socket_drops"] for usage in await self._usage())
+        self._drops_before = self._drops(await self._usage())
         if not await self._probe():
             self._seen.probe_failed = True
             return False
         await self._ledger.restart()
         self._cpu_before = list(self._ledger.cpu_s)
-        await lane.impair(
-            cell.profile.uplink, cell.profile.downlink, f"{seed} {cell.id}", self._small_buffer
-        )
+        await lane.impair(cell.profile, f"{seed} {cell.id}", self._small_buffer)
         return True
 
     @property
@@ -86,6 +83,13 @@ class Measurement:
     async def _usage(self) -> list[dict[str, int]]:
         return [await peer.call("usage") for peer in self.lane.peers]
 
+    def _drops(self, usage: list[dict[str, int]]) -> int:
+        """netem's corruption can hit the protocol field, and the interface then drops the frame."""
+        corrupting = any(path.has("corrupt_pct") for path in self._seen.cell.profile.directions)
+        return sum(
+            peer["socket_drops"] + peer["interface_drops"] * (not corrupting) for peer in usage
+        )
+
     async def _initiate(self, count: int, interval_s: float = 0) -> None:
         selector = self._configs[0].initiate_selector
         await self.lane.initiator.call(
@@ -94,15 +98,11 @@ class Measurement:
 
     async def _probe(self) -> bool:
         """Handshakes without delay or loss: they show that the suite works and what it costs."""
-        profile, ledger = self._seen.cell.profile, self._ledger
-        uplink, downlink = (
-            Direction(drop_ip_fragments=link.drop_ip_fragments)
-            for link in (profile.uplink, profile.downlink)
-        )
+        obstacles, ledger = self._seen.cell.profile.obstacles_only(), self._ledger
         costs: list[float] = []
         while len(costs) < 2 or (len(costs) < _PROBES and sum(costs) < _PROBE_BUDGET_S):
             await ledger.restart()
-            await self.lane.impair(uplink, downlink, "probe", self._small_buffer)
+            await self.lane.impair(obstacles, "probe", self._small_buffer)
             self._cpu_before = list(ledger.cpu_s)
             await self._initiate(1)
             if not await self._probe_succeeds():
@@ -148,6 +148,7 @@ class Measurement:
 
     async def start_serially(self) -> None:
         for _ in range(self._seen.planned):
+            await self.lane.refresh_netem(self._seen.cell.profile)
             await self._initiate(1)
             await self._wait_for_pending()
             if self._ledger.pending or self._ledger.dead_daemon:
@@ -173,14 +174,17 @@ class Measurement:
             seen.planned = 1
         else:
             await self._wait_for_pending()
-            # A packet still on the link would count as lost; a repeated request brings an answer.
-            links = (seen.cell.profile.uplink, seen.cell.profile.downlink)
-            await asyncio.sleep(sum(link.delay_ms + link.jitter_ms for link in links) / 1000 + 0.02)
+            # A packet still on the link would count as lost.
+            await lane.wait_until_empty(seen.cell.profile)
         await ledger.update()
         recording, usage = await lane.link.call("end"), await self._usage()
         seen.starts, seen.dead_daemon = list(ledger.starts.values()), ledger.dead_daemon
         seen.wire_spis, seen.capture_drops = recording["spis"], recording["capture_drops"]
-        seen.socket_drops = sum(peer["socket_drops"] for peer in usage) - self._drops_before
+        for path, count in zip(
+            seen.cell.profile.directions, recording["unrecognised"], strict=True
+        ):
+            seen.capture_drops += 0 if path.has("corrupt_pct") else count
+        seen.socket_drops = self._drops(usage) - self._drops_before
         seen.peak_memory_kib = usage[0]["peak_memory_kib"], usage[1]["peak_memory_kib"]
         seen.cpu_s = ledger.cpu_s[0] - self._cpu_before[0], ledger.cpu_s[1] - self._cpu_before[1]
         if self._configs[0].save_keys:

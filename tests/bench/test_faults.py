@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from pqike.analysis.link.definition import Direction
 from pqike.analysis.report import tables
 from pqike.harness.lane.configs import PeerConfig
 from pqike.harness.lane.lane import Lane
@@ -153,8 +154,9 @@ def test_a_link_that_drops_more_than_its_profile_says(tmp_path, once_starting):
 def test_a_link_that_is_slower_than_its_profile_says(tmp_path, monkeypatch):
     impair = Lane.impair
 
-    async def impair_more(self, uplink, downlink, *rest):
-        await impair(self, uplink, replace(downlink, delay_ms=downlink.delay_ms * 1.5), *rest)
+    async def impair_more(self, profile, *rest):
+        slower = Direction.plain(profile.downlink.delay_ms * 1.5)
+        await impair(self, replace(profile, downlink=slower), *rest)
 
     monkeypatch.setattr(Lane, "impair", impair_more)
     (cell,) = bench(tmp_path, "x25519/ed25519", "delay 20ms", n=10).cells
@@ -201,9 +203,8 @@ def test_a_half_open_timeout_after_the_last_request_is_not_the_cause(tmp_path):
 
 
 def test_dropped_ip_fragments(tmp_path):
-    (tmp_path / "box.yaml").write_text("ip_fragments: drop")
     suites = ["mlkem1024/ed25519", "x25519+mlkem1024/ed25519"]
-    results = bench(tmp_path, suites, profiles=[tmp_path / "box.yaml"], n=5)
+    results = bench(tmp_path, suites, profiles=["no-ip-fragments"], n=5)
     assert outcomes(results) == {"ip-fragments-dropped": 1, "established": 5}
     assert [cell["model_check"] for cell in results.cells] == ["agrees"] * 2
 

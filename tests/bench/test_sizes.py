@@ -21,7 +21,9 @@ def check_sizes(results, cells):
     for cell in results.cells:
         assert (cell["established"], cell["model_check"]) == (cell["n"], "agrees"), cell["cell_id"]
         assert cell["verdict"] != "wrong-suite", cell["verdict_detail"]
-        predicted = exchanges(parse_suite(cell["suite"]), settings_of(cell))
+        predicted = exchanges(
+            parse_suite(cell["suite"]), settings_of(cell), results.profile_of(cell)
+        )
         for measured, exchange in zip(results.fragments[cell["cell_id"]], predicted, strict=True):
             expected = exchange.describe()
             names = [name for name in expected if name.endswith(("fragments", "packets"))]

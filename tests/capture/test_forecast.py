@@ -1,7 +1,8 @@
 import pytest
 
 from pqike.analysis.capture.forecast import Forecaster
-from pqike.analysis.spec.profile import Direction, Profile, load_profile
+from pqike.analysis.link.definition import Direction, Profile
+from pqike.analysis.spec.profile import load_profile
 from tests.capture.helpers import only_handshake, read_sent
 from tests.capture.synthetic import AUTH, Conversation, eventful, hybrid
 from tests.capture.wire import Wire
@@ -39,6 +40,6 @@ def test_no_prediction_from_part_of_a_handshake(absent):
     assert (forecast.time, "whole set-up" in forecast.obstacle) == (None, True)
 
 
-def test_no_prediction_for_packets_that_the_link_would_split():
+def test_packets_from_a_jumbo_link_are_split_for_the_profile():
     talk = Conversation().sa_init().exchange(AUTH, 1, [3000], [3000])
-    assert "MTU" in LEO.forecast(only_handshake(talk, Wire(mtu=9000)).course).obstacle
+    assert LEO.forecast(only_handshake(talk, Wire(mtu=9000)).course).packets == "1/1 3/3"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from pqike.analysis.link.definition import CLEAN
 from pqike.analysis.results import causes
-from pqike.analysis.spec.profile import Direction
 from pqike.harness.build.host import host_build
 from pqike.harness.lane.chains import issue_chain
 from pqike.harness.lane.configs import PeerConfig
@@ -80,7 +80,7 @@ class Peers:
     async def _handshake(self, files, selector):
         lane, ledger = self.lane, Ledger(self.lane)
         await asyncio.gather(*(peer.call("start", files=files[peer.role]) for peer in lane.peers))
-        await lane.impair(Direction(), Direction(), "")
+        await lane.impair(CLEAN, "")
         await lane.initiator.call("initiate", selector=selector, count=1, interval_s=0)
         async with asyncio.timeout(120):
             while not (ledger.finished or ledger.dead_daemon):

@@ -1,6 +1,5 @@
 """The computed distribution against closed forms and a packet-by-packet simulation."""
 
-import random
 from collections import Counter
 
 import pytest
@@ -8,56 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pqike.analysis.model.timing import Shape, setup_time
+from pqike.analysis.link.definition import Direction, Profile
+from pqike.analysis.model import simulation
+from pqike.analysis.model.shape import Shape
+from pqike.analysis.model.timing import setup_time
 from pqike.analysis.paper.comparison import agreeing_cells
-from pqike.analysis.spec.profile import Direction, Profile
 from pqike.analysis.spec.settings import Settings
 
 
 def shapes(*counts):
-    return [Shape([1] * sent, [1] * received) for sent, received in counts]
+    return [Shape((1000,) * sent, (1000,) * received) for sent, received in counts]
 
 
 def link(delay_ms, up_pct, down_pct):
-    return Profile("", Direction(delay_ms, 0, up_pct), Direction(delay_ms, 0, down_pct))
-
-
-def simulate(rng, exchanges, profile, settings):
-    """One handshake's set-up time, or None."""
-
-    def arriving(fragments, direction):
-        return {
-            number
-            for number, packets in enumerate(fragments)
-            if all(rng.random() >= direction.loss_pct / 100 for _ in range(packets))
-        }
-
-    *sends, give_up = settings.send_times_ms()
-    round_trip = profile.uplink.delay_ms + profile.downlink.delay_ms
-    now, expires = 0, None
-    for shape in exchanges:
-        request, response, answered = set(), set(), False
-        for sent in (now + offset for offset in sends if offset + round_trip < give_up):
-            arrived = arriving(shape.request, profile.uplink)
-            if shape is exchanges[0]:
-                answers = bool(arrived)
-                if arrived and (expires is None or sent >= expires):
-                    expires = sent + settings.half_open_timeout * 1000
-            elif sent >= expires and not (answered and shape is exchanges[-1]):
-                answers = False
-            elif answered:
-                answers = 0 in arrived
-            else:
-                request |= arrived
-                answers = answered = len(request) == len(shape.request)
-            if answers:
-                response |= arriving(shape.response, profile.downlink)
-            if len(response) == len(shape.response):
-                now = sent + round_trip
-                break
-        else:
-            return None
-    return now
+    return Profile("", Direction.plain(delay_ms, up_pct), Direction.plain(delay_ms, down_pct))
 
 
 @pytest.mark.parametrize(
@@ -66,20 +29,25 @@ def simulate(rng, exchanges, profile, settings):
         (shapes((1, 1), (2, 2), (9, 9)), link(50, 15, 15), Settings()),
         (shapes((1, 1), (3, 5)), link(300, 5, 60), Settings(half_open_timeout=5)),
         (
-            [Shape([2], [2]), Shape([2, 1], [1]), Shape([1], [3, 3])],
+            [Shape((2000,), (2000,)), Shape((2000, 500), (500,)), Shape((500,), (3500, 3500))],
             link(400, 20, 10),
             Settings(retransmit_timeout=0.5, retransmit_tries=4, half_open_timeout=4),
         ),
     ],
 )
 def test_the_whole_distribution_matches_a_simulation(exchanges, profile, settings):
-    rng, n = random.Random(1), 30_000
     model = setup_time(exchanges, profile, settings)
-    expected = dict(zip(model.times_ms, model.shares, strict=True)) | {None: model.failure}
-    observed = Counter(simulate(rng, exchanges, profile, settings) for _ in range(n))
-    assert set(observed) <= set(expected)
-    for time, share in expected.items():
-        assert stats.binomtest(observed[time], n, share).pvalue > 1e-5, time
+    simulated = simulation.simulate(exchanges, profile, settings, packet_budget=10**7)
+    assert (model.method, simulated.method) == ("exact", "simulated, 20,000 handshakes")
+
+    def shares(of):
+        times = dict(zip(of.times_ms, of.shares, strict=True))
+        return Counter(times | {"failure": of.failure, "retransmit": of.retransmit})
+
+    assert set(shares(simulated)) <= set(shares(model))
+    for what, share in shares(model).items():
+        count = round(shares(simulated)[what] * simulated.samples)
+        assert stats.binomtest(count, simulated.samples, share).pvalue > 1e-5, what
 
 
 def test_a_tiny_failure_rate_is_exact():

@@ -1,39 +1,52 @@
 """Real netem, under QEMU, against the forwarder. Emulation distorts CPU time only."""
 
+import itertools
+import json
 import math
+import shlex
 
 import pytest
 from scipy import stats
 
+from pqike.analysis.capture import read_capture
 from pqike.analysis.results.folder import Results
+from tests.link import profiles
 from tests.netem.machine import run_under_netem_kernel
-from tests.support import PQIKE, bench, fragment_counts
+from tests.support import PQIKE, bench, fragment_counts, pqike
 
 SUITE = "x25519+mlkem1024/mldsa65"
 PROFILE = "uplink: {delay: 60ms, loss: 8%}\ndownlink: {delay: 30ms, jitter: 20ms, loss: 1%}"
 SETTINGS = ["retransmit_timeout=1", "retransmit_base=1", "retransmit_tries=20"]
 N = 150
+SHARED_STATE = "delay: 10ms\nrate: 2Mbit\nloss: 2%\nburst: 2\ncorrupt: 1%\nduplicate: 2%"
+
+
+def selection(folder):
+    return [f"--profile={path.name}" for path in profiles.write(folder, profiles.FOR_NETEM_TOO)]
 
 
 @pytest.fixture(scope="module")
-def runs(prefix, tmp_path_factory):
+def folder(prefix, tmp_path_factory):
+    """With the results of one boot of the virtual machine."""
     folder = tmp_path_factory.mktemp("netem")
     (folder / "link.yaml").write_text(PROFILE)
-    command = [
-        *PQIKE,
-        "bench",
-        "--suite",
-        SUITE,
-        "--profile",
-        "link.yaml",
-        "-n",
-        N,
-        "--out",
-        "netem",
+    (folder / "shared.yaml").write_text(SHARED_STATE)
+    options = ["--runtime=netns", "--link=netem"]
+    measure = [*PQIKE, "bench", "--suite", SUITE, *options, *(f"--set={s}" for s in SETTINGS)]
+    doctor = shlex.join([*PQIKE, "doctor", *selection(folder), *options, "--format=json"])
+    commands = [
+        [*measure, "--profile=link.yaml", "-n", N, "--out=netem"],
+        [*measure, "--profile=shared.yaml", "-n", 8, "--out=shared"],
+        ["sh", "-c", f"{doctor} >doctor.json"],
     ]
-    command += ["--runtime=netns", "--link=netem", *(f"--set={setting}" for setting in SETTINGS)]
-    console = run_under_netem_kernel([command], folder)
-    assert (folder / "netem" / "summary.csv").exists(), console
+    console = run_under_netem_kernel(commands, folder)
+    assert (folder / "shared" / "summary.csv").exists(), console
+    assert (folder / "doctor.json").read_text(), console
+    return folder
+
+
+@pytest.fixture(scope="module")
+def runs(folder):
     forwarder = bench(folder, SUITE, profiles=[folder / "link.yaml"], settings=SETTINGS, n=N)
     return Results(folder / "netem"), forwarder
 
@@ -63,3 +76,33 @@ def test_the_delay_is_the_profiles_and_the_forwarders(runs, way):
         tolerance = 5 * jitter / math.sqrt(cell[f"{way}_packets"]) + 3
         assert cell[f"{way}_delay_p50_ms"] == pytest.approx(delay, abs=tolerance)
         assert cell[f"{way}_delay_p99_ms"] >= delay + 0.9 * jitter
+
+
+def test_they_agree_on_each_impairment_that_both_can_express(folder):
+    options = ["--runtime=netns", "--link=userspace", "--format=json"]
+    forwarder = json.loads(pqike("doctor", *selection(folder), *options, cwd=folder).stdout)
+    netem = json.loads((folder / "doctor.json").read_text())
+    assert {row["link"] for row in netem} == {"netem"}
+    assert {row["quantity"].partition(",")[0] for row in netem} == {
+        *("median delay", "jitter", "loss", "mean burst"),
+        *("reordered", "duplicated", "corrupted", "rate"),
+    }
+    ours = {(row["profile"], row["direction"], row["quantity"]): row for row in forwarder}
+    for theirs in netem:
+        row = ours[theirs["profile"], theirs["direction"], theirs["quantity"]]
+        print(*list(row.values())[:6], theirs["measured"], sep="\t")
+        assert row["ok"], row
+        # The emulated kernel needs a few milliseconds of its own.
+        tolerance = math.hypot(row["tolerance"], theirs["tolerance"]) + 3 * row[
+            "quantity"
+        ].endswith("ms")
+        assert theirs["measured"] == pytest.approx(row["measured"], abs=tolerance), theirs
+
+
+def test_with_a_rate_and_bursts_netem_runs_one_handshake_at_a_time(folder):
+    results = Results(folder / "shared")
+    (cell,) = results.cells
+    assert (cell["established"], cell["verdict"] in ("valid", "scheduling-lag")) == (8, True)
+    capture = read_capture([results.path / "captures" / f"{cell['cell_id']}.pcap"])
+    for earlier, later in itertools.pairwise(capture.handshakes):
+        assert later.started > earlier.started + earlier.wire_ms / 1000

@@ -1,14 +1,17 @@
 import contextlib
+import json
+from dataclasses import asdict
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqike.analysis.spec.netem import parse_netem
-from pqike.analysis.spec.profile import Direction, load_profile
+from pqike.analysis.link.definition import Direction, Profile
+from pqike.analysis.spec.netem import netem_arguments, parse_netem
+from pqike.analysis.spec.profile import load_profile, shipped_profiles
 from pqike.errors import InputError
 
-LEO = Direction(delay_ms=50, loss_pct=2)
+LEO = Direction.plain(delay_ms=50, loss_pct=2)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +31,7 @@ def load(tmp_path_factory):
 @pytest.mark.parametrize("loss", [0, 1, 2, 5])
 def test_shipped_families(family, delay, loss):
     profile = load_profile(f"{family}-{loss}pct")
-    assert profile.uplink == profile.downlink == Direction(delay_ms=delay, loss_pct=loss)
+    assert profile.uplink == profile.downlink == Direction.plain(delay_ms=delay, loss_pct=loss)
 
 
 @pytest.mark.parametrize(
@@ -46,10 +49,40 @@ def test_files_as_people_type_them(load, content):
     assert load(content).uplink == load(content).downlink == LEO
 
 
+@pytest.mark.parametrize("rate", ["10Mbit", "10 Mbit/s", "10mbps", "10000 kbit", "0,01Gbit"])
+def test_rates(load, rate):
+    assert load(f"rate: {rate}").uplink.rate_kbit == 10_000
+
+
+def test_hops_are_crossed_in_reverse_on_the_way_back(load):
+    profile = load("hops:\n- {delay: 5ms, loss: 10%}\n- {delay: 7ms, downlink: {loss: 10%}}")
+    assert [hop.delay_ms for hop in profile.downlink.hops] == [7, 5]
+    assert (profile.uplink.loss_pct, profile.downlink.loss_pct) == (10, 19)
+
+
+def test_a_timeline_returns_to_the_base_values_and_repeats():
+    steps = load_profile("starlink").uplink.hops[0].timeline
+    assert [steps.at(time_s)[0] for time_s in (0, 0.1, 0.2, 14.9, 15.1)] == [45, 45, 25, 25, 45]
+
+
+def test_shipped_profiles_name_their_source_and_survive_json():
+    for profile in map(load_profile, shipped_profiles()):
+        assert profile.name.startswith(("ground-", "leo-", "meo-", "geo-")) or profile.source
+        assert bool(profile.source) == bool(profile.assumptions)
+        assert Profile.from_dict(json.loads(json.dumps(asdict(profile)))) == profile
+
+
+def test_netem_arguments_round_trip():
+    given = "delay 5ms 1ms loss gemodel 1% 25% reorder 2% duplicate 3% corrupt 4% rate 88000bit"
+    path = parse_netem(given).uplink
+    assert (path.hops[0].burst_packets, path.rate_kbit) == (4, 88)
+    assert netem_arguments(path) == f"limit 1000000 {given} -14"
+
+
 def test_a_direction_overrides_only_what_it_names(load):
     profile = load("delay: 50ms\nloss: 2%\nuplink:\n  loss: 0%\ndownlink:\n  delay: 70ms")
-    assert profile.uplink == Direction(delay_ms=50)
-    assert profile.downlink == Direction(delay_ms=70, loss_pct=2)
+    assert profile.uplink == Direction.plain(delay_ms=50)
+    assert profile.downlink == Direction.plain(delay_ms=70, loss_pct=2)
 
 
 @pytest.mark.parametrize(
@@ -66,6 +99,18 @@ def test_a_direction_overrides_only_what_it_names(load):
         ("loss: 1%\nloss: 2%", "line 2: loss is given twice"),
         ("loss: 1%\nLoss: 2%", "loss is given twice"),
         ("delay: 5ms\njitter: 9ms", "jitter is 9ms, but it must be at most the delay"),
+        ("description: only", "it describes no link"),
+        ("rate: 10", "rate is 10, but it needs a unit"),
+        ("rate: 10MB/s", "may mean bytes"),
+        ("queue: 10", "queue needs a rate"),
+        ("reorder: 1%", "needs a delay"),
+        ("loss: 90%\nburst: 2", "bursts of 2 packets cannot give a loss of 90%"),
+        ("mtu: 9000", "mtu is 9000"),
+        ("delay: 5ms\nhops: [{loss: 1%}]", "with hops, delay belongs inside a hop"),
+        ("timeline: [{at: 2s, lasts: 1s, loss: 5%}]", "needs a period.*3s or more"),
+        ("period: 9s\ntimeline: [{at: 2s, loss: 5%}]", "timeline.lasts is missing"),
+        ("period: 9s\ntimeline: [{at: 2s, lasts: 2s}, {at: 3s, lasts: 1s}]", "overlaps"),
+        ("trace: absent.csv", "trace absent.csv: No such file"),
         ("delay:50ms", "space after the colon"),
         ("loss:", "loss is empty"),
         ("loss: [1%, 2%]", "loss is a list"),
@@ -98,6 +143,7 @@ def test_netem_arguments(arguments):
         ("delay", "no value"),
         ("loss 2% 25%", "correlation"),
         ("delay 5ms 1ms distribution normal", "distribution is not supported"),
+        ("rate 10mbps", "means bytes"),
         ("loss 1% loss 2%", "twice"),
         ("", "empty"),
     ],
@@ -109,7 +155,7 @@ def test_bad_netem_arguments(arguments, message):
 
 @given(st.decimals(0, 1000, places=3), st.decimals(0, 100, places=2))
 def test_a_file_and_netem_arguments_agree(load, delay, loss):
-    expected = Direction(delay_ms=float(delay), loss_pct=float(loss))
+    expected = Direction.plain(delay_ms=float(delay), loss_pct=float(loss))
     assert load(f"delay: {delay}ms\nloss: {loss}%").uplink == expected
     assert parse_netem(f"delay {delay / 1000:f}s loss {loss}%").downlink == expected
 

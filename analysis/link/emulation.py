@@ -1,0 +1,175 @@
+"""Decides each packet's fate. Every handshake has the link to itself.
+
+Queues, bursts, the learnt MTU and the place on a timeline are kept for each handshake.
+"""
+
+import hashlib
+import struct
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pqike.analysis.link.definition import MTU, Direction, Hop, Profile
+
+Draw = Callable[[], float]
+
+_DRAW_KEY = struct.Struct("<6q")
+_MOST_DRAWS_FOR_A_HOP = 12
+# Multiples of the golden ratio cover an interval evenly, however many are taken.
+_GOLDEN_STEP = (5**0.5 - 1) / 2
+
+
+class Packet(NamedTuple):
+    handshake: int
+    """The start index."""
+    message_id: int
+    fragment: int
+    ip_offset: int
+    ip_fragment: bool
+    ip_bytes: int
+    datagram_bytes: int
+    """The size that it would have as one IP packet."""
+    ipv6: bool
+
+
+class Delivery(NamedTuple):
+    time_ms: float
+    corrupted: bool
+
+
+@dataclass(slots=True)
+class _HopState:
+    in_burst: bool | None = None
+    last_seen_ms: float = 0
+    last_exit_ms: float = 0
+    queued_until_ms: deque[float] = field(default_factory=deque)
+
+
+@dataclass(slots=True)
+class _Flow:
+    began_ms: float
+    phase: float
+    hops: dict[tuple[int, int], _HopState] = field(default_factory=dict)
+    attempts: Counter[tuple[int, ...]] = field(default_factory=Counter)
+    first_oversized: dict[int, int] = field(default_factory=dict)
+    """For each direction, the message that taught the sender the path's MTU."""
+
+    def state(self, direction: int, position: int) -> _HopState:
+        key = direction, position
+        return self.hops.get(key) or self.hops.setdefault(key, _HopState())
+
+
+def _in_burst(hop: Hop, state: _HopState, now_ms: float, draw: Draw) -> bool:
+    chance = hop.loss_pct / 100
+    if state.in_burst is not None:
+        chance += hop.burst_memory(now_ms - state.last_seen_ms) * (state.in_burst - chance)
+    state.in_burst, state.last_seen_ms = draw() < chance, now_ms
+    return state.in_burst
+
+
+def _through_queue(
+    hop: Hop, state: _HopState, now_ms: float, delay_ms: float, size: int
+) -> float | None:
+    """As in netem, a packet leaves one transmission time after the delay or the packet ahead."""
+    if hop.queue_packets:
+        while state.queued_until_ms and state.queued_until_ms[0] <= now_ms:
+            state.queued_until_ms.popleft()
+        if len(state.queued_until_ms) >= hop.queue_packets:
+            return None
+    state.last_exit_ms = max(now_ms + delay_ms, state.last_exit_ms) + size * 8 / hop.rate_kbit
+    if hop.queue_packets:
+        state.queued_until_ms.append(state.last_exit_ms - delay_ms)
+    return state.last_exit_ms
+
+
+class LinkEmulator:
+    """Draws depend on what a packet is and never on when it comes.
+
+    So one seed drops the same packets of each handshake, at any pace and on any machine.
+    """
+
+    def __init__(self, profile: Profile, seed: str) -> None:
+        self._directions = profile.directions
+        self._key = hashlib.sha256(seed.encode()).digest()
+        self._first_phase = int.from_bytes(self._key[:4]) / 2**32
+        self._words = struct.Struct(f"<{_MOST_DRAWS_FOR_A_HOP * len(profile.uplink.hops)}I")
+        self._flows: dict[int, _Flow] = {}
+
+    def _dice(self, identity: tuple[int, ...], attempt: int) -> Draw:
+        stream = hashlib.shake_128(self._key + _DRAW_KEY.pack(*identity, attempt))
+        return (
+            word / 2**32 for word in self._words.unpack(stream.digest(self._words.size))
+        ).__next__
+
+    def forget(self, handshake: int) -> None:
+        self._flows.pop(handshake, None)
+
+    def carry(self, direction: int, packet: Packet, now_ms: float) -> list[Delivery]:
+        """When each copy of the packet leaves the link; no copy, if it is lost."""
+        path, flow = self._directions[direction], self._flows.get(packet.handshake)
+        if not flow:
+            phase = (self._first_phase + packet.handshake * _GOLDEN_STEP) % 1
+            flow = self._flows[packet.handshake] = _Flow(now_ms, phase)
+        identity = (direction, *packet[1:4])
+        attempt = flow.attempts[identity] = flow.attempts[identity] + 1
+        if packet.ip_fragment and path.drop_ip_fragments:
+            return []
+        if packet.datagram_bytes > path.mtu and self._too_big(
+            path, flow, direction, packet, attempt
+        ):
+            return []
+        draw = self._dice((packet.handshake, *identity), attempt)
+        copies = [Delivery(now_ms, False)]
+        for position, hop in enumerate(path.hops):
+            copies = self._cross(hop, flow, (direction, position), copies, packet.ip_bytes, draw)
+        return copies
+
+    @staticmethod
+    def _too_big(
+        path: Direction, flow: _Flow, direction: int, packet: Packet, attempt: int
+    ) -> bool:
+        if path.black_hole:
+            return packet.ip_bytes > path.mtu
+        # An IPv4 datagram that the sender must fragment anyway has no DF bit, so routers split it.
+        if path.mtu == MTU or (packet.datagram_bytes > MTU and not packet.ipv6):
+            return False
+        # The peers' routes already have the MTU. A peer that did not know it yet would have
+        # lost the first copy of its first large message, and learnt it from the ICMP error.
+        first = flow.first_oversized.setdefault(direction, packet.message_id)
+        return attempt == 1 and packet.message_id == first
+
+    @staticmethod
+    def _cross(
+        hop: Hop,
+        flow: _Flow,
+        place: tuple[int, int],
+        entering: list[Delivery],
+        size: int,
+        draw: Draw,
+    ) -> list[Delivery]:
+        leaving = []
+        for now_ms, corrupted in entering:
+            delay_ms, loss_pct = hop.delay_ms, hop.loss_pct
+            if hop.timeline:
+                elapsed_s = (now_ms - flow.began_ms) / 1000
+                delay_ms, loss_pct = hop.timeline.at(flow.phase * hop.timeline.period_s + elapsed_s)
+            if hop.burst_packets or hop.burst_ms:
+                lost = _in_burst(hop, flow.state(*place), now_ms, draw)
+            else:
+                lost = draw() * 100 < loss_pct
+            if lost:
+                continue
+            # A packet is duplicated once at most, however many hops there are.
+            twice = hop.duplicate_pct and len(entering) == 1 and draw() * 100 < hop.duplicate_pct
+            for _ in range(2 if twice else 1):
+                own_delay_ms = delay_ms + (hop.jitter_ms and hop.jitter_ms * (2 * draw() - 1))
+                exit_ms: float | None = now_ms + own_delay_ms
+                if hop.reorder_pct and draw() * 100 < hop.reorder_pct:
+                    exit_ms = now_ms
+                elif hop.rate_kbit:
+                    exit_ms = _through_queue(hop, flow.state(*place), now_ms, own_delay_ms, size)
+                if exit_ms is not None:
+                    harmed = hop.corrupt_pct and draw() * 100 < hop.corrupt_pct
+                    leaving.append(Delivery(exit_ms, corrupted or bool(harmed)))
+        return leaving

@@ -1,0 +1,148 @@
+"""Set-up times on links that have no exact model: strongSwan's rules, on the forwarder's link.
+
+The rules are those listed in `timing`.
+"""
+
+import heapq
+import itertools
+import random
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from pqike.analysis.link.definition import DOWNLINK, UPLINK, Profile
+from pqike.analysis.link.emulation import Draw, LinkEmulator, Packet
+from pqike.analysis.model.distribution import Distribution
+from pqike.analysis.model.shape import Shape
+from pqike.analysis.spec.settings import Settings
+
+PACKET_BUDGET = 200_000
+LEAST_HANDSHAKES, MOST_HANDSHAKES = 200, 20_000
+
+_TIMER = 2
+# A copy that arrives while the responder is still working on the message gets no answer of its own.
+_BUSY_MS = 0.3
+
+
+class _QuickLink(LinkEmulator):
+    """Nothing here depends on the pace, so one stream of random numbers will do."""
+
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(profile, "simulation")
+        self._draw = random.Random(0).random
+
+    def _dice(self, identity: tuple[int, ...], attempt: int) -> Draw:
+        return self._draw
+
+
+class _Simulator:
+    def __init__(self, shapes: Sequence[Shape], profile: Profile, settings: Settings) -> None:
+        self._link = _QuickLink(profile)
+        self._shapes = shapes
+        self._send_times = settings.send_times_ms()
+        self._half_open_ms = settings.half_open_timeout * 1000
+        self._pieces = [
+            [shape.packets(way, path.sender_mtu) for way, path in enumerate(profile.directions)]
+            for shape in shapes
+        ]
+        self._order = itertools.count()
+        self._events: list[tuple[float, int, int, int, int]] = []
+        self.packets = 0
+
+    def _schedule(self, time_ms: float, kind: int, message_id: int, number: int) -> None:
+        heapq.heappush(self._events, (time_ms, next(self._order), kind, message_id, number))
+
+    def _send(self, handshake: int, direction: int, message_id: int, now_ms: float) -> None:
+        shape = self._shapes[message_id]
+        for fragment, pieces in enumerate(self._pieces[message_id][direction]):
+            whole, split = (shape.request, shape.response)[direction][fragment], len(pieces) > 1
+            arrivals = []
+            for offset, size in enumerate(pieces):
+                packet = Packet(
+                    handshake, message_id, fragment, offset, split, size, whole, shape.ipv6
+                )
+                copies = self._link.carry(direction, packet, now_ms)
+                arrivals.append([time_ms for time_ms, corrupted in copies if not corrupted])
+            self.packets += len(pieces)
+            if split:
+                arrivals[0] = [max(map(min, arrivals))] if all(arrivals) else []
+            for time_ms in arrivals[0]:
+                self._schedule(time_ms, direction, message_id, fragment)
+
+    def run(self, handshake: int) -> tuple[float | None, bool]:
+        """The set-up time, or None for a failure; and whether a request was repeated."""
+        self._events, last = [], len(self._shapes) - 1
+        asking, asked_ms, repeated, response = 0, 0.0, False, set[int]()
+        awaited, answered_ms, expires_ms, request = 0, 0.0, float("inf"), set[int]()
+        self._schedule(0, _TIMER, 0, 0)
+        while True:
+            now_ms, _, kind, message_id, number = heapq.heappop(self._events)
+            if kind == UPLINK:
+                if now_ms >= expires_ms:
+                    awaited, expires_ms, request = 0, float("inf"), set()
+                fragments = len(self._shapes[message_id].request)
+                # A new SA, after the timer has dropped the first, is not the initiator's any more.
+                if message_id == awaited and (message_id or not asking):
+                    request.add(number)
+                    if len(request) == fragments:
+                        if message_id in (0, last):
+                            expires_ms = float("inf") if message_id else now_ms + self._half_open_ms
+                        awaited, answered_ms, request = awaited + 1, now_ms, set()
+                        self._send(handshake, DOWNLINK, message_id, now_ms)
+                elif (
+                    message_id == awaited - 1
+                    and not number
+                    and (fragments > 1 or now_ms > answered_ms + _BUSY_MS)
+                ):
+                    self._send(handshake, DOWNLINK, message_id, now_ms)
+            elif message_id != asking:
+                continue
+            elif kind == DOWNLINK:
+                response.add(number)
+                if len(response) == len(self._shapes[asking].response):
+                    if asking == last:
+                        return now_ms, repeated
+                    asking, asked_ms, response = asking + 1, now_ms, set()
+                    self._schedule(now_ms, _TIMER, asking, 0)
+            elif number == len(self._send_times) - 1:
+                return None, repeated
+            else:
+                repeated |= number > 0
+                self._send(handshake, UPLINK, asking, now_ms)
+                self._schedule(asked_ms + self._send_times[number + 1], _TIMER, asking, number + 1)
+
+    def forget(self, handshake: int) -> None:
+        self._link.forget(handshake)
+
+
+def simulate(
+    shapes: Sequence[Shape],
+    profile: Profile,
+    settings: Settings,
+    packet_budget: int = PACKET_BUDGET,
+) -> Distribution:
+    """Seeded, so the same question always gets the same answer."""
+    simulator, times, repeats = _Simulator(shapes, profile, settings), Counter[float | None](), 0
+    by_chance = any(
+        path.has("loss_pct", "jitter_ms", "reorder_pct", "duplicate_pct", "corrupt_pct", "timeline")
+        for path in profile.directions
+    )
+    count = 0
+    while count < LEAST_HANDSHAKES or (
+        count < MOST_HANDSHAKES and simulator.packets < packet_budget
+    ):
+        time_ms, repeated = simulator.run(count)
+        simulator.forget(count)
+        times[time_ms] += 1
+        repeats, count = repeats + repeated, count + 1
+        if not by_chance:
+            break
+    established = sorted(time for time in times if time is not None)
+    return Distribution(
+        times_ms=np.array(established, np.float64),
+        shares=np.array([times[time] for time in established], np.float64) / count,
+        failure=times[None] / count,
+        retransmit=repeats / count,
+        samples=count if by_chance else 0,
+    )

@@ -1,0 +1,179 @@
+"""A satellite's passes over a ground station, and the link during one of them."""
+
+import warnings
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import constants, special
+from skyfield.api import EarthSatellite, load, wgs84
+
+from pqike.errors import InputError
+
+MOST_TLE_BYTES = 8 * 1024 * 1024
+TRUSTED_DAYS = 30
+"""A TLE's error grows by some kilometres a day."""
+WATERFALL_DB = 0.5
+"""How sharply loss rises around the margin; coded links go from clean to lost within 2 or 3 dB."""
+
+_LINE_LENGTH = 69
+_RISE, _CULMINATION, _SET = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Station:
+    latitude: float
+    longitude: float
+    altitude_m: float
+
+
+@dataclass(frozen=True)
+class Budget:
+    frequency_ghz: float
+    margin_db: float
+    exceeded_pct: float
+    """The weather: attenuation is worse than this for this share of an average year."""
+    dish_m: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.frequency_ghz:g} GHz both ways; a {self.dish_m:g} m dish; the attenuation "
+            f"exceeded for {self.exceeded_pct:g}% of the year; a margin of {self.margin_db:g} dB "
+            "for it throughout the pass; half the packets lost at the margin, on a logistic curve "
+            f"of scale {WATERFALL_DB} dB; no processing delay"
+        )
+
+
+@dataclass(frozen=True)
+class Window:
+    rises: datetime
+    sets: datetime
+    highest_deg: float
+
+    @property
+    def seconds(self) -> float:
+        return (self.sets - self.rises).total_seconds()
+
+
+def _check_line(line: str, number: int) -> None:
+    if len(line) != _LINE_LENGTH:
+        raise InputError(
+            f"line {number} has {len(line)} characters, but must have {_LINE_LENGTH}; "
+            "were its spaces changed?"
+        )
+    total = sum("0123456789".index(c) if c in "0123456789" else c == "-" for c in line[:-1])
+    if str(total % 10) != line[-1]:
+        raise InputError(
+            f"line {number} has the checksum {line[-1]}, but its digits give {total % 10}"
+        )
+
+
+def _choose(lines: list[tuple[int, str]], wanted: str | None) -> Any:
+    starts = [
+        at
+        for at in range(len(lines) - 1)
+        if (lines[at][1][:2], lines[at + 1][1][:2]) == ("1 ", "2 ")
+    ]
+
+    def title(at: int) -> str:
+        named = at > 0 and at - 2 not in starts
+        return lines[at - 1][1].removeprefix("0 ") if named else lines[at][1][2:7].strip()
+
+    if not starts:
+        raise InputError("it holds no two-line element set")
+    if wanted:
+        starts = [
+            at for at in starts if wanted.lower() in (title(at).lower(), lines[at][1][2:7].strip())
+        ]
+    if len(starts) != 1:
+        found = f"{len(starts)} satellites" + f" called {wanted!r}" * bool(wanted)
+        raise InputError(f"it holds {found}; choose one by name or number with --satellite")
+    pair = lines[starts[0] : starts[0] + 2]
+    for number, line in pair:
+        _check_line(line, number)
+    return EarthSatellite(pair[0][1], pair[1][1], title(starts[0]), load.timescale())
+
+
+def read_satellite(path: Path, wanted: str | None) -> Any:
+    try:
+        if path.stat().st_size > MOST_TLE_BYTES:
+            raise InputError(f"it is larger than the limit of {MOST_TLE_BYTES >> 20} MiB")
+        numbered = enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1)
+        return _choose(
+            [(number, line.strip()) for number, line in numbered if line.strip()], wanted
+        )
+    except OSError as error:
+        raise InputError(f"TLE {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"TLE {path}: it is not text; save it as UTF-8") from None
+    except (InputError, ValueError) as error:
+        raise InputError(f"TLE {path}: {error}") from None
+
+
+def _place(station: Station) -> Any:
+    return wgs84.latlon(station.latitude, station.longitude, station.altitude_m)
+
+
+def find_windows(
+    satellite: Any, station: Station, start: datetime, hours: float, lowest_deg: float
+) -> list[Window]:
+    """The passes that both rise and set in the span."""
+    end, epoch = start + timedelta(hours=hours), satellite.epoch.utc_datetime()
+    if max(abs(start - epoch), abs(end - epoch)) > timedelta(days=TRUSTED_DAYS):
+        raise InputError(
+            f"the TLE is of {epoch:%Y-%m-%d}, and says little about passes more than "
+            f"{TRUSTED_DAYS} days away; get a newer one, or leave out --start"
+        )
+    place, span = _place(station), load.timescale().from_datetimes([start, end])
+    times, events = satellite.find_events(place, span[0], span[1], altitude_degrees=lowest_deg)
+    windows, rises, highest = [], None, lowest_deg
+    for time, event in zip(times, events, strict=True):
+        if event == _RISE:
+            rises, highest = time.utc_datetime(), lowest_deg
+        elif event == _CULMINATION:
+            highest = max(highest, float((satellite - place).at(time).altaz()[0].degrees))
+        elif event == _SET and rises:
+            windows.append(Window(rises, time.utc_datetime(), highest))
+    return windows
+
+
+def trace_of_pass(
+    satellite: Any, station: Station, window: Window, budget: Budget, legs: int
+) -> list[dict[str, float]]:
+    """One row for each second."""
+    import itur
+
+    seconds = np.arange(max(int(window.seconds), 2))
+    times = load.timescale().from_datetimes(
+        [window.rises + timedelta(seconds=int(s)) for s in seconds]
+    )
+    elevation, _, distance = (satellite - _place(station)).at(times).altaz()
+    # The attenuation is smooth in the elevation, and slow to compute.
+    grid = np.geomspace(elevation.degrees.min(), elevation.degrees.max(), 24)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        on_grid = itur.atmospheric_attenuation_slant_path(
+            station.latitude,
+            station.longitude,
+            budget.frequency_ghz,
+            grid,
+            budget.exceeded_pct,
+            budget.dish_m,
+            hs=station.altitude_m / 1000 or None,
+        )
+    attenuation_db = np.exp(
+        np.interp(np.log(elevation.degrees), np.log(grid), np.log(on_grid.value))
+    )
+    columns = {
+        "time_s": seconds,
+        "delay_ms": legs * distance.m / constants.c * 1000,
+        "loss_pct": 100 * special.expit((attenuation_db - budget.margin_db) / WATERFALL_DB),
+        "elevation_deg": elevation.degrees,
+        "range_km": distance.km,
+        "attenuation_db": attenuation_db,
+    }
+    return [
+        {name: round(float(values[at]), 4) for name, values in columns.items()} for at in seconds
+    ]

@@ -1,0 +1,82 @@
+"""Holds packets for as long as the emulated link says, and sends them on."""
+
+import heapq
+import itertools
+import socket
+import time
+from dataclasses import dataclass
+
+from pqike.analysis.link.definition import UPLINK
+from pqike.analysis.link.emulation import LinkEmulator, Packet
+from pqike.harness.node.classify import is_ipv4
+from pqike.harness.node.counters import queued_udp_bytes
+from pqike.harness.node.tap import Tap
+
+KERNEL_BYTES_OF_A_PACKET = 2304
+_LONGEST_DRAIN_S = 0.5
+
+
+@dataclass(frozen=True)
+class Port:
+    tap: Tap
+    sender: socket.socket
+    addresses: bytes
+    """The Ethernet destination and source of frames that the forwarder sends here."""
+    peer_pid: int
+
+
+class Forwarder:
+    def __init__(
+        self, ports: list[Port], link: LinkEmulator, nat: list[bytes], small_buffer: int
+    ) -> None:
+        """`nat` is the initiator's address outside and inside, if it is translated.
+
+        `small_buffer` is the size of the peers' sockets if a message overflows them, or 0.
+        """
+        self._ports, self._link, self._nat, self._small_buffer = ports, link, nat, small_buffer
+        self._held: list[tuple[int, int, int, bytes]] = []
+        self._arrival_order = itertools.count()
+        self._unchecked = 0
+
+    @property
+    def next_due_ns(self) -> int | None:
+        return self._held[0][0] if self._held else None
+
+    def accept(self, direction: int, monotonic_ns: int, frame: bytes, packet: Packet) -> int | None:
+        """How long the first sound copy is held, in ns; None if there is none."""
+        if self._nat:
+            # Both addresses have the same one's complement sum, so no checksum changes.
+            address = self._nat[direction]
+            at = (26 if is_ipv4(frame) else 22) + len(address) * (direction != UPLINK)
+            frame = frame[:at] + address + frame[at + len(address) :]
+        sound = []
+        for time_ms, corrupted in self._link.carry(direction, packet, monotonic_ns / 1e6):
+            due_ns, copy = round(time_ms * 1e6), frame
+            if corrupted:
+                copy = frame[:-1] + bytes([frame[-1] ^ 1])
+            else:
+                sound.append(due_ns - monotonic_ns)
+            heapq.heappush(self._held, (due_ns, next(self._arrival_order), direction, copy))
+        return min(sound, default=None)
+
+    def send_due(self) -> None:
+        while self._held and self._held[0][0] <= time.monotonic_ns():
+            _, _, direction, frame = heapq.heappop(self._held)
+            port = self._ports[1 - direction]
+            if self._small_buffer:
+                self._let_peer_drain(port)
+            try:  # noqa: SIM105 (contextlib.suppress is slow, and this runs for every packet)
+                port.sender.send(port.addresses + frame[12:])
+            except OSError:
+                pass  # A full queue on the way out; the recorder counts the packet as lost.
+
+    def _let_peer_drain(self, port: Port) -> None:
+        """A real link spreads a long message over time; veth would deliver it all at once."""
+        self._unchecked += 1
+        if self._unchecked * KERNEL_BYTES_OF_A_PACKET >= self._small_buffer / 4:
+            self._unchecked, deadline = 0, time.monotonic() + _LONGEST_DRAIN_S
+            while (
+                queued_udp_bytes(port.peer_pid) > self._small_buffer / 2
+                and time.monotonic() < deadline
+            ):
+                time.sleep(0.0001)
