@@ -20,6 +20,7 @@ MOST_FILE_BYTES = 1024 * 1024
 
 _PEM_BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 ]+)-----([^-]*(?:-[^-]+)*)-----END \1-----")
 _SUFFIXES = (".pem", ".crt", ".cer", ".der", ".key")
+_SEED_TAG = 0x80  # RFC 9881, section 6
 _KEY_OIDS = {"rsa": "1.2.840.113549.1.1.1", "ecdsa": "1.2.840.10045.2.1"}
 
 
@@ -84,9 +85,19 @@ class PrivateKey:
     file: str
     encoded: bytes
 
+    def _seed_only(self) -> bytes:
+        """OpenSSL writes ML-DSA's seed and expanded key together, which cryptography refuses."""
+        version, algorithm, inner, *_ = der.children(self.encoded)
+        seeded = [der.algorithm_identifier(r.oid) for r in SIGNATURES.values() if r.seed_bytes]
+        if algorithm not in seeded or der.content(inner)[:1] != bytes([der.SEQUENCE]):
+            return self.encoded
+        seed, _expanded = der.children(der.content(inner))
+        choice = der.encode(der.OCTET_STRING, der.encode(_SEED_TAG, der.content(seed)))
+        return der.encode(der.SEQUENCE, version + algorithm + choice)
+
     def belongs_to(self, certificate: Certificate) -> bool:
         try:
-            public = serialization.load_der_private_key(self.encoded, None).public_key()
+            public = serialization.load_der_private_key(self._seed_only(), None).public_key()
         except (UnsupportedAlgorithm, ValueError):
             # The schemes that only liboqs has keep the public key after the secret one.
             return certificate.raw_public_key in self.encoded

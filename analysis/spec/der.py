@@ -1,6 +1,6 @@
 """The little DER that the catalogue, the size model and reissuing need (X.690)."""
 
-INTEGER, BIT_STRING, OID, SEQUENCE = 0x02, 0x03, 0x06, 0x30
+INTEGER, BIT_STRING, OCTET_STRING, OID, SEQUENCE = 0x02, 0x03, 0x04, 0x06, 0x30
 
 
 def encoded_size(content_bytes: int) -> int:

@@ -16,6 +16,7 @@ from tests.support import bench, experiment, fragment_counts, handshakes, pqike
 pytestmark = pytest.mark.acceptance
 
 SEEDS = (1, 2, 3)
+WAYS = ("uplink", "downlink")
 
 
 def run(out, *arguments):
@@ -33,11 +34,18 @@ def speed_up(results):
 def test_leo_2pct(tmp_path, runtime):
     ratios = []
     for seed in SEEDS:
-        results = run(tmp_path / str(seed), "bench", "--runtime", runtime, "--seed", seed)
+        results = run(
+            tmp_path / str(seed), "bench", "--runtime", runtime, "--link=userspace", "--seed", seed
+        )
         assert len(handshakes(results)) == 7500
         assert fragment_counts(results) == DEFAULT_COUNTS
         check_retransmit_share(results, 0.02)
         ratios.append(speed_up(results))
+        for figure, most_ms in (("p50", 0.5), ("p99", 3)):
+            late_ms = max(c[f"{way}_late_{figure}_ms"] for c in results.cells for way in WAYS)
+            print(f"; forwarder at most {late_ms:.2f} ms late at {figure}", end="")
+            assert late_ms <= most_ms
+        print(f"; {len(results.run['repeats'])} repeats", end="")
     check_against_tshark(results)
     print(f"\n{runtime}: median {statistics.median(ratios):.0f} times one at a time")
     assert statistics.median(ratios) >= 60

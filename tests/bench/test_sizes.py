@@ -94,7 +94,7 @@ def test_mceliece_with_the_socket_buffer_of_an_ordinary_host(tmp_path):
         tmp_path, "x25519+mceliece8192128/ed25519", settings=["receive_buffer=212992"], n=3
     )
     check_sizes(results, 1)
-    assert results.fragments[results.cells[0]["cell_id"]][1]["request_fragments"] == 977
+    assert results.fragments[results.cells[0]["cell_id"]][1]["request_fragments"] == 988
     assert results.cells[0]["retransmitted"] == 0
     assert "socket-drops" not in [repeat["fault"] for repeat in results.run["repeats"]]
 

@@ -86,7 +86,7 @@ def test_every_handshake_pays_for_the_path_mtu_as_behind_a_real_router(
     async def behind_a_router(self, *arguments, **options):
         """The sidecar's kernel routes, and sends real ICMP errors to peers that know no MTU."""
         await self.lane.address(ipv6, forwarder=False)
-        routes = [f"route add {s.address(ipv6)} dev {s.role} mtu lock 1280" for s in SIDES]
+        routes = [f"route replace {s.address(ipv6)} dev {s.role} mtu lock 1280" for s in SIDES]
         await self.lane.link.call("configure", tool="ip", commands=routes)
         await self.lane.link.call(
             "begin", profile=asdict(CLEAN), seed="", forward=False, nat=[], small_buffer=0
