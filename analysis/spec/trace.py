@@ -17,7 +17,10 @@ MOST_BYTES = 8 * 1024 * 1024
 _MOST_TITLE_ROWS = 50
 
 _HEADING = re.compile(r"(time|delay|rtt|loss)(?:stamp)?(?:[\s_(\[]+([^\s)\]]*)[)\]]?)?")
-_BARE_NUMBER = re.compile(r"[-+\d.,e]+")
+_BARE_NUMBER = re.compile(r"[-+\d.,eE]+")
+_DECIMAL_COMMA = re.compile(r"\d+,(\d{1,2}|\d{4,})(?![\d,])|0,\d")
+_THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}(?!\d)")
+_COMMENT = re.compile(r"#(\s|$)")
 
 
 class _Column(NamedTuple):
@@ -67,12 +70,17 @@ _READERS: dict[str, Callable[[str], float]] = {
 }
 
 
-def _read_row(cells: Sequence[str], columns: dict[str, _Column], width: int) -> dict[str, float]:
+def _read_row(
+    cells: Sequence[str], columns: dict[str, _Column], width: int, decimal_comma: bool
+) -> dict[str, float]:
     if any(cell.strip() for cell in cells[width:]):
         raise InputError("it has more fields than the header; is there a decimal comma?")
     row = {}
     for name, (position, unit) in columns.items():
         text = cells[position].strip() if position < len(cells) else ""
+        if decimal_comma and _THOUSANDS_POINT.match(text):
+            raise InputError(f"{name} is {text}, which is ambiguous beside decimal commas")
+        text = text.replace(",", ".") if decimal_comma else text
         try:
             row[name] = _READERS[name](text + unit if _BARE_NUMBER.fullmatch(text) else text)
         except ValueError as error:
@@ -87,12 +95,15 @@ def _read_row(cells: Sequence[str], columns: dict[str, _Column], width: int) -> 
 def _parse(lines: Sequence[str]) -> Timeline:
     header_at, delimiter, header = _find_header(lines)
     columns, rows = _columns(header), list[dict[str, float]]()
-    for number, cells in enumerate(
-        csv.reader(lines[header_at + 1 :], delimiter=delimiter), header_at + 2
-    ):
-        if any(cell.strip() for cell in cells) and not cells[0].startswith("#") and cells != header:
+    body = list(csv.reader(lines[header_at + 1 :], delimiter=delimiter))
+    used = (
+        cells[c.position] for cells in body for c in columns.values() if c.position < len(cells)
+    )
+    decimal_comma = any(_DECIMAL_COMMA.match(cell.strip()) for cell in used)
+    for number, cells in enumerate(body, header_at + 2):
+        if any(cell.strip() for cell in cells) and not _COMMENT.match(cells[0]) and cells != header:
             try:
-                rows.append(_read_row(cells, columns, len(header)))
+                rows.append(_read_row(cells, columns, len(header), decimal_comma))
                 if rows[1:] and rows[-1]["time"] <= rows[-2]["time"]:
                     raise InputError("its time is not later than that of the row before")
             except InputError as error:

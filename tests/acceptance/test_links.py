@@ -34,9 +34,8 @@ def test_on_leo_burst_concurrent_and_serial_runs_agree(tmp_path):
     )
     concurrent, serial = ([row["retransmits"] for row in rows] for rows in runs)
     differing = sum(a != b for a, b in zip(concurrent, serial, strict=True))
-    print(
-        f"\n{sum(map(bool, concurrent))} and {sum(map(bool, serial))} retransmit; {differing} differ"
-    )
+    counts = [sum(map(bool, run)) for run in (concurrent, serial)]
+    print(f"\n{counts[0]} and {counts[1]} retransmit; {differing} differ")
     # Bursts run by the clock, so a fraction of a millisecond can move a packet across an edge.
     assert differing <= 3
 

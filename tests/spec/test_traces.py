@@ -30,7 +30,7 @@ def load(tmp_path_factory):
         "10;25;0\r\n11;40,5;2,5\r\n;;\r\n12;30;100",
         "loss\tnote\tdelay\ttime\n0%\ta\t25 ms\t0s\n2.5 %\tb\t0.0405s\t1000ms\n100%\tc\t30ms\t2s",
         'timestamp,delay_ms,loss %\n2026-03-01T10:00:00Z,25,0\n2026-03-01T10:00:01Z,"40,5",2.5%\n'
-        "2026-03-01T10:00:02Z,3e1,100",
+        "2026-03-01T10:00:02Z,3E+01,100",
     ],
 )
 def test_traces_as_people_save_them(load, text):
@@ -54,6 +54,8 @@ def test_a_round_trip_is_shared_between_the_directions(load):
         ("time_s,delay_ms,rtt_ms,loss_pct\n", "two columns for one quantity"),
         ("time_s,delay_ms\n0,1\n1,1", "no column loss"),
         ("time_s,delay_ms,loss_pct\n0,25,0", "at least two rows"),
+        ("time_s;delay_ms;loss_pct\n0;2,5;0\n1;1.200;0", "1.200, which is ambiguous"),
+        ("time_s,delay_ms,loss_pct\n#N/A,25,0\n1,25,0\n2,25,0", "time is #N/A"),
         ("0,25,0\n1,25,0", "needs a header"),
     ],
 )
