@@ -24,6 +24,10 @@ x-peer: &peer
   # The link addresses a peer's network namespace by process ID.
   pid: service:link
   cap_add: [NET_ADMIN, NET_BIND_SERVICE]
+  # So that concurrent handshakes do not spoil each other's IP reassembly.
+  sysctls:
+    net.ipv4.ipfrag_max_dist: 0
+    net.ipv4.ipfrag_high_thresh: 536870912
 
 services:
   initiator: *peer

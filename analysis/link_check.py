@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pqike.analysis.link.definition import MTU, UPLINK, Direction, Hop, Profile
+from pqike.analysis.link.definition import MTU, UPLINK, Direction, Hop, Profile, combined_pct
 
 Row = dict[str, object]
 
@@ -72,7 +72,7 @@ def _fact(quantity: str, asked: bool, measured: bool) -> Row:
 
 
 def _combined_pct(path: Direction, impairment: str) -> float:
-    return float(100 - 100 * math.prod(1 - getattr(hop, impairment) / 100 for hop in path.hops))
+    return combined_pct(getattr(hop, impairment) for hop in path.hops)
 
 
 def _transmission_ms(path: Direction, ip_bytes: int) -> float:
@@ -213,10 +213,15 @@ async def _rate_rows(path: Direction, send: Send, forwarder: bool) -> AsyncItera
         yield _row(
             "rate, kbit/s", rate_kbit, _throughput_kbit(got, size) / thinned, rate_kbit * tolerance
         )
-    elif forwarder and not path.loss_pct and not path.has("duplicate_pct", "timeline"):
+    elif (
+        forwarder
+        and not path.loss_pct
+        and not path.has("duplicate_pct", "timeline", "reorder_pct", "queue_packets")
+    ):
         got = await send(Stream(round(1 / each_s), size, each_s))
         carried = len(got.arrivals) * each_s * _throughput_kbit(got, size) / 1000
-        yield _row("offered traffic carried, Mbit/s", CAPACITY_MBIT, carried, 0.05 * CAPACITY_MBIT)
+        offered = rate_kbit / 1000
+        yield _row("offered traffic carried, Mbit/s", offered, carried, 0.05 * offered)
     if (
         len(path.hops) == 1
         and bottleneck.queue_packets

@@ -42,7 +42,8 @@ class Budget:
             f"{self.frequency_ghz:g} GHz both ways; a {self.dish_m:g} m dish; the attenuation "
             f"exceeded for {self.exceeded_pct:g}% of the year; a margin of {self.margin_db:g} dB "
             "for it throughout the pass; half the packets lost at the margin, on a logistic curve "
-            f"of scale {WATERFALL_DB} dB; no processing delay"
+            f"of scale {WATERFALL_DB} dB; no processing delay; "
+            "a handshake that outlasts the pass goes on at its start, as with a next satellite"
         )
 
 
@@ -120,13 +121,13 @@ def find_windows(
     satellite: Any, station: Station, start: datetime, hours: float, lowest_deg: float
 ) -> list[Window]:
     """The passes that both rise and set in the span."""
-    end, epoch = start + timedelta(hours=hours), satellite.epoch.utc_datetime()
-    if max(abs(start - epoch), abs(end - epoch)) > timedelta(days=TRUSTED_DAYS):
+    length, epoch = timedelta(hours=hours), satellite.epoch.utc_datetime()
+    if max(abs(start - epoch), abs(start - epoch + length)) > timedelta(days=TRUSTED_DAYS):
         raise InputError(
             f"the TLE is of {epoch:%Y-%m-%d}, and says little about passes more than "
             f"{TRUSTED_DAYS} days away; get a newer one, or leave out --start"
         )
-    place, span = _place(station), load.timescale().from_datetimes([start, end])
+    place, span = _place(station), load.timescale().from_datetimes([start, start + length])
     times, events = satellite.find_events(place, span[0], span[1], altitude_degrees=lowest_deg)
     windows, rises, highest = [], None, lowest_deg
     for time, event in zip(times, events, strict=True):

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,6 +14,11 @@ UPLINK, DOWNLINK = 0, 1
 
 def _number(value: float) -> str:
     return f"{value:.6g}"
+
+
+def combined_pct(chances_pct: Iterable[float]) -> float:
+    """The chance that at least one of several independent things happens."""
+    return round(100.0 - 100 * math.prod(1 - chance / 100 for chance in chances_pct), 12)
 
 
 @dataclass(frozen=True)
@@ -125,8 +131,15 @@ class Direction:
     @cached_property
     def loss_pct(self) -> float:
         """End to end. A corrupted packet counts, since its checksum fails."""
-        harms = [harm for hop in self.hops for harm in (hop.loss_pct, hop.corrupt_pct)]
-        return round(100 - 100 * math.prod(1 - harm / 100 for harm in harms), 12)
+        timelines = [hop.timeline for hop in self.hops if hop.timeline]
+        harms = [hop.corrupt_pct for hop in self.hops]
+        harms += [hop.loss_pct for hop in self.hops if not hop.timeline]
+        if timelines:
+            # Their outages may coincide, so they are combined step by step.
+            starts = tuple(sorted({start for steps in timelines for start in steps.starts_s}))
+            losses = tuple(combined_pct(t.at(start)[1] for t in timelines) for start in starts)
+            harms.append(replace(timelines[0], starts_s=starts).mean(losses))
+        return combined_pct(harms)
 
     @property
     def rate_kbit(self) -> float:

@@ -43,5 +43,22 @@ class Distribution:
             **{f"{name}_ms": self.quantile_ms(level) for name, level in QUANTILES.items()},
         }
 
+    def intervals(self) -> dict[str, float | None]:
+        """The figures with their 95% intervals, which are None unless they were simulated."""
+        names = [f"{name}_{end}_ms" for name in ("mean", *QUANTILES) for end in ("low", "high")]
+        if not self.samples:
+            return self.figures() | dict.fromkeys(names)
+
+        from pqike.analysis.results import statistics
+
+        established = np.repeat(self.times_ms, np.rint(self.shares * self.samples).astype(int))
+        everything = np.append(established, [math.inf] * (self.samples - len(established)))
+        estimates = [
+            statistics.mean(established),
+            *(statistics.quantile(everything, q) for q in QUANTILES.values()),
+        ]
+        ends = [end for estimate in estimates for end in (estimate.low, estimate.high)]
+        return self.figures() | dict(zip(names, ends, strict=True))
+
 
 CERTAIN_FAILURE = Distribution(np.zeros(0), np.zeros(0), failure=1.0, retransmit=1.0)

@@ -12,6 +12,7 @@ _COLUMNS = (
     "handshake",
     "direction",
     "message_id",
+    "fragment",
     "ip_fragment",
     "bytes",
     "entered",
@@ -80,7 +81,13 @@ class Passages:
         first_sent = np.full(handshakes * width, never)
         np.minimum.at(first_sent, messages, rows["entered"])
 
-        before_reply = (rows["left"] > 0) & (rows["left"] <= first_sent[messages + 1])
+        # A further copy of a fragment completes nothing. IP fragments do not outlive their attempt,
+        # so any copy of theirs may.
+        pieces = np.unique(messages << 16 | rows["fragment"], return_inverse=True)[1]
+        arrived, first_arrival = rows["left"] > 0, np.full(len(rows), never)
+        np.minimum.at(first_arrival, pieces[arrived], rows["left"][arrived])
+        news = arrived & ((rows["left"] == first_arrival[pieces]) | (rows["ip_fragment"] > 0))
+        before_reply = news & (rows["left"] <= first_sent[messages + 1])
         completed = np.zeros(handshakes * width, np.int64)
         np.maximum.at(completed, messages[before_reply], rows["left"][before_reply])
         completing = before_reply & (rows["left"] == completed[messages])

@@ -52,8 +52,8 @@ def _socket_drops(evidence: Evidence) -> Iterator[str]:
     seen = evidence.observation
     if seen.socket_drops:
         yield (
-            f"full sockets dropped {seen.socket_drops} packets; the receive buffer was "
-            f"{seen.receive_buffer:,} bytes, so raise receive_buffer or net.core.rmem_max"
+            f"the peers' sockets or kernel dropped {seen.socket_drops} packets; the receive buffer "
+            f"was {seen.receive_buffer:,} bytes, so raise receive_buffer or net.core.rmem_max"
         )
 
 

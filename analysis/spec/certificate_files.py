@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +21,9 @@ MOST_FILE_BYTES = 1024 * 1024
 _PEM_BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 ]+)-----([^-]*(?:-[^-]+)*)-----END \1-----")
 _SUFFIXES = (".pem", ".crt", ".cer", ".der", ".key")
 _SEED_TAG = 0x80  # RFC 9881, section 6
+_CURVES = {256: "1.2.840.10045.3.1.7", 384: "1.3.132.0.34", 521: "1.3.132.0.35"}
+_SLH_DSA = re.compile(r"2\.16\.840\.1\.101\.3\.4\.3\.(2\d|3[01])")
+_KEY_VERSIONS = (b"\x02\x01\x00", b"\x02\x01\x01")
 _KEY_OIDS = {"rsa": "1.2.840.113549.1.1.1", "ecdsa": "1.2.840.10045.2.1"}
 
 
@@ -47,15 +50,21 @@ class Certificate:
     @property
     def algorithm(self) -> Signature:
         oid = self.parsed.public_key_algorithm_oid.dotted_string
+        parameters = der.children(der.children(self.public_key_info)[0])[1:]
         for row in SIGNATURES.values():
-            if (_KEY_OIDS.get(row.pki_type, row.oid), row.public_key_bytes) == (
-                oid,
-                len(self.raw_public_key),
-            ):
-                return row
+            same_type = _KEY_OIDS.get(row.pki_type, row.oid) == oid
+            if same_type and row.public_key_bytes == len(self.raw_public_key):
+                curve = _CURVES[row.pki_bits] if row.pki_type == "ecdsa" else None
+                if not curve or parameters == der.children(der.algorithm_identifier(curve)):
+                    return row
+        if _SLH_DSA.fullmatch(oid):
+            raise InputError(
+                f"{self} has an SLH-DSA key, which liboqs 0.13.0 lacks; "
+                "SPHINCS+ has the same sizes, as in --set chain=sphincs128s"
+            )
         raise InputError(
-            f"{self} has a {len(self.raw_public_key)}-byte key of type {oid}, "
-            "which is not among those of `pqike list sigs`"
+            f"{self} has a {len(self.raw_public_key)}-byte key of type {oid}, whose type, size or "
+            "curve is not among those of `pqike list sigs`"
         )
 
     @property
@@ -83,7 +92,7 @@ class Certificate:
 @dataclass(frozen=True)
 class PrivateKey:
     file: str
-    encoded: bytes
+    encoded: bytes = field(repr=False)
 
     def _seed_only(self) -> bytes:
         """OpenSSL writes ML-DSA's seed and expanded key together, which cryptography refuses."""
@@ -107,9 +116,9 @@ class PrivateKey:
 
 def _recognise(file: str, encoded: bytes) -> Certificate | PrivateKey | None:
     try:
-        tags = [child[0] for child in der.children(encoded)]
-        if tags[:1] == [der.INTEGER]:
-            return PrivateKey(file, encoded) if len(tags) > 2 else None
+        parts = der.children(encoded)
+        if len(parts) > 2 and parts[0] in _KEY_VERSIONS:
+            return PrivateKey(file, encoded)
         certificate = Certificate(file, encoded)
         _ = (
             certificate.parsed.extensions,

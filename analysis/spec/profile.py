@@ -143,6 +143,12 @@ class ProfileDocument(_PathValues):
             if self.model_fields_set <= {"description", "source", "assumptions"}:
                 raise InputError("it describes no link; for a perfect one, write loss: 0%")
             uplink, downlink = (self._direction(way, folder) for way in ("uplink", "downlink"))
+            periods = {h.timeline.period_s for h in uplink.hops + downlink.hops if h.timeline}
+            if len(periods) > 1:
+                raise InputError(
+                    f"timelines and traces run on one clock, so they need one period or length, "
+                    f"but they have {min(periods):g}s and {max(periods):g}s"
+                )
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
         return Profile(

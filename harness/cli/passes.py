@@ -79,7 +79,8 @@ def satellite_pass(
     if len(windows) < (number or 1):
         raise InputError(
             f"{body.name} rises above {min_elevation:g} degrees and sets {len(windows)} times "
-            f"in the {hours:g} hours from {begins:%Y-%m-%d %H:%M} UTC; raise --hours"
+            f"in the {hours:g} hours from {begins:%Y-%m-%d %H:%M} UTC; raise --hours, "
+            "unless it is geostationary or never comes this far north or south"
         )
     rows = [
         {

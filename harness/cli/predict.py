@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 _LEGEND = (
     "Fragments, bytes and headroom are request/response. Headroom is the payload that fits before\n"
     "another packet is needed. 'stock' is IKE_AUTH at fragment_size 1280 with a CHILD_SA.\n"
-    "Times leave out CPU time. The mean is over established handshakes."
+    "Times leave out CPU time. The mean is over established handshakes.\n"
+    "Brackets are the 95% intervals of a simulation."
 )
 
 
@@ -25,7 +26,7 @@ def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
         "settings": cell.settings_label,
         "link": str(cell.profile),
         "method": prediction.time.method,
-        **prediction.time.figures(),
+        **prediction.time.intervals(),
         "obstacle": prediction.obstacle,
         "gateway_needs": gateway_needs(cell.suite, cell.settings),
         "caveats": caveat_lines([(cell.suite, cell.settings)]),
@@ -40,6 +41,7 @@ def _table_row(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
     from pqike.analysis.report import text
 
     auth, time = prediction.exchanges[-1].describe(), prediction.time
+    figures = time.intervals()
     stock_auth = stock_exchanges(cell.suite, cell.settings)[-1].describe()
     return {
         "suite": cell.suite.name,
@@ -49,8 +51,7 @@ def _table_row(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
         "stock": text.pair(stock_auth, "fragments"),
         "retransmit": text.probability(time.retransmit),
         "fail": text.failure(time.failure, time.samples),
-        "mean ms": text.milliseconds(time.mean_ms),
-        **{f"{name} ms": text.milliseconds(time.quantile_ms(q)) for name, q in QUANTILES.items()},
+        **{f"{name} ms": text.with_interval(figures, name) for name in ("mean", *QUANTILES)},
         "method": time.method,
     }
 

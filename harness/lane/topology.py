@@ -8,6 +8,7 @@ from pqike.analysis.spec.netem import netem_arguments
 PEER_INTERFACE = "eth0"
 
 _ROUTER, _PEER, _FORWARDER = 1, 2, 3
+_REASSEMBLY_BYTES = str(512 * 1024 * 1024)
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,17 @@ SIDES = (INITIATOR, RESPONDER)
 
 def sysctls(ipv6: bool, router: bool) -> dict[str, str]:
     """The same as in docker-compose.yml and its additions."""
-    if not ipv6:
-        return {"net.ipv4.ip_forward": "1"} if router else {}
-    forwarding = {"net.ipv6.conf.all.forwarding": "1"} if router else {}
-    return {"net.ipv6.conf.all.disable_ipv6": "0", **forwarding}
+    if router:
+        enabled = {"net.ipv6.conf.all.disable_ipv6": "0", "net.ipv6.conf.all.forwarding": "1"}
+        return enabled if ipv6 else {"net.ipv4.ip_forward": "1"}
+    # IP reassembly is shared by all handshakes. By default it gives a datagram up when 64 other
+    # fragments come between two of its own, and refuses all once 4 MiB are incomplete.
+    if ipv6:
+        return {
+            "net.ipv6.conf.all.disable_ipv6": "0",
+            "net.ipv6.ip6frag_high_thresh": _REASSEMBLY_BYTES,
+        }
+    return {"net.ipv4.ipfrag_max_dist": "0", "net.ipv4.ipfrag_high_thresh": _REASSEMBLY_BYTES}
 
 
 def bring_up(interface: str, kernel_has_ipv6: bool) -> list[str]:

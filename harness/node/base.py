@@ -61,7 +61,8 @@ class Node:
         for name, value in values.items():
             path = Path("/proc/sys", *name.split("."))
             # In a container they are read-only, and Compose has set them already.
-            if path.read_text().strip() != value:
+            # Older kernels hide some from a user namespace; the verdict then sees the effect.
+            if path.exists() and path.read_text().strip() != value:
                 path.write_text(value)
 
     def disable_offloads(self, interfaces: list[str]) -> None:

@@ -1,24 +1,37 @@
 """Kernel counters, read where the daemons run, which under Docker may be a virtual machine."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 
-def socket_drops() -> int:
-    """UDP datagrams that this network namespace dropped because a socket's buffer was full."""
-    rows = Path("/proc/net/snmp").read_text().splitlines()
-    names, values = (row.split() for row in rows if row.startswith("Udp:"))
-    counters = dict(zip(names, values, strict=True))
+def _snmp() -> Counter[str]:
+    """This namespace's counters, with those of IPv6 added to their IPv4 namesakes."""
+    counters: Counter[str] = Counter()
+    rows = [row.split() for row in Path("/proc/net/snmp").read_text().splitlines()]
+    for (group, *names), (_, *values) in zip(rows[::2], rows[1::2], strict=True):
+        counters.update({group[:-1] + n: int(v) for n, v in zip(names, values, strict=True)})
     if (ipv6 := Path("/proc/net/snmp6")).exists():
-        counters |= dict(row.split() for row in ipv6.read_text().splitlines())
-    keys = ("RcvbufErrors", "SndbufErrors", "Udp6RcvbufErrors", "Udp6SndbufErrors")
-    return sum(int(counters.get(key, 0)) for key in keys)
+        for name, value in map(str.split, ipv6.read_text().splitlines()):
+            counters[name.replace("6", "", 1)] += int(value)
+    return counters
 
 
-def interface_drops() -> int:
-    """Frames dropped on arrival: for a full backlog, or for an unknown protocol."""
-    rows = Path("/proc/net/dev").read_text().splitlines()[2:]
-    return sum(int(row.partition(":")[2].split()[3]) for row in rows)
+def socket_drops() -> int:
+    """UDP datagrams that were dropped because a socket's buffer was full."""
+    counters = _snmp()
+    return counters["UdpRcvbufErrors"] + counters["UdpSndbufErrors"]
+
+
+def kernel_drops() -> int:
+    """Packets that arrived and were dropped on the way to the socket.
+
+    A reassembly that times out is not counted, since a lost IP fragment causes that.
+    """
+    counters, devices = _snmp(), Path("/proc/net/dev").read_text().splitlines()[2:]
+    at_interfaces = sum(int(row.partition(":")[2].split()[3]) for row in devices)
+    in_reassembly = counters["IpReasmFails"] - counters["IpReasmTimeout"]
+    return at_interfaces + in_reassembly + counters["UdpInCsumErrors"]
 
 
 def busy_seconds() -> float:

@@ -45,7 +45,7 @@ class Peer(Node):
     def usage(self) -> dict[str, int]:
         return {
             "socket_drops": counters.socket_drops(),
-            "interface_drops": counters.interface_drops(),
+            "kernel_drops": counters.kernel_drops(),
             "peak_memory_kib": self.charon.peak_memory_kib(),
         }
 

@@ -11,9 +11,9 @@ from pqike.harness.node.classify import is_ipv4
 _PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B23C4D, 2, 4, 0, 0, 65535, 1)  # nanoseconds, Ethernet
 _PCAP_RECORD = struct.Struct("<IIII")
 
-# A passage: handshake, direction, message ID, whether an IP fragment, bytes, and three times:
+# A passage: handshake, direction, message ID, fragment, whether an IP fragment, bytes, and times:
 # entered, due to leave (0 if the forwarder drops it, -1 under netem) and left (0 if lost).
-_ENTERED, _DUE, _LEFT = 5, 6, 7
+_ENTERED, _DUE, _LEFT = 6, 7, 8
 UNDER_NETEM = -1
 
 
@@ -54,8 +54,8 @@ class Recorder:
         self, direction: int, time_ns: int, due_ns: int, frame: bytes, packet: Packet
     ) -> None:
         self._inside.setdefault(_fingerprint(frame), []).append(len(self.passages))
-        identity = (packet.handshake, direction, packet.message_id, packet.ip_fragment)
-        self.passages.extend((*identity, packet.ip_bytes, time_ns, due_ns, 0))
+        identity = (packet.handshake, direction, packet.message_id, packet.fragment)
+        self.passages.extend((*identity, packet.ip_fragment, packet.ip_bytes, time_ns, due_ns, 0))
 
     def _mismatch(self, row: int, direction: int, time_ns: int) -> float:
         entered, due = self.passages[row + _ENTERED], self.passages[row + _DUE]

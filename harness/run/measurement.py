@@ -84,11 +84,10 @@ class Measurement:
         return [await peer.call("usage") for peer in self.lane.peers]
 
     def _drops(self, usage: list[dict[str, int]]) -> int:
-        """netem's corruption can hit the protocol field, and the interface then drops the frame."""
-        corrupting = any(path.has("corrupt_pct") for path in self._seen.cell.profile.directions)
-        return sum(
-            peer["socket_drops"] + peer["interface_drops"] * (not corrupting) for peer in usage
-        )
+        """The kernel is right to drop corrupted packets and duplicated IP fragments."""
+        paths = self._seen.cell.profile.directions
+        intended = any(path.has("corrupt_pct", "duplicate_pct") for path in paths)
+        return sum(peer["socket_drops"] + peer["kernel_drops"] * (not intended) for peer in usage)
 
     async def _initiate(self, count: int, interval_s: float = 0) -> None:
         selector = self._configs[0].initiate_selector

@@ -3,6 +3,7 @@ x-peer: &peer
   sysctls:
     net.ipv6.conf.all.disable_ipv6: 0
     net.ipv6.conf.default.disable_ipv6: 0
+    net.ipv6.ip6frag_high_thresh: 536870912
 
 services:
   initiator: *peer

@@ -6,6 +6,8 @@ import pytest
 
 from pqike.analysis.link.definition import CLEAN
 from pqike.analysis.model.prediction import predict
+from pqike.harness.lane import topology
+from pqike.harness.lane.choose import prepare_runtime
 from pqike.harness.lane.topology import SIDES
 from pqike.harness.run.measurement import Measurement
 from tests.link import profiles
@@ -98,3 +100,27 @@ def test_every_handshake_pays_for_the_path_mtu_as_behind_a_real_router(
     (real,) = handshakes(bench(tmp_path / "real", suite, settings=settings))
     assert real["outcome"] == "established"
     assert [row["retransmits"] for row in handshakes(emulated)] == [real["retransmits"]] * 5
+
+
+def test_handshakes_do_not_spoil_each_others_ip_reassembly(tmp_path, runtime):
+    """Behind the rate, the 11 IP fragments of one IKE_SA_INIT arrive among hundreds of others."""
+    selection = "frodo976aes/ed25519", "rate 200kbit loss 5%"
+    settings = ["retransmit_timeout=2", "retransmit_base=1", "retransmit_tries=1", "ipv6=no,yes"]
+    new_runtime = prepare_runtime(runtime, experiment(*selection, settings).cells)
+    results = bench(tmp_path, *selection, settings, n=400, runtime=new_runtime)
+    assert [(c["verdict"], c["model_check"]) for c in results.cells] == [("valid", "agrees")] * 2
+
+
+def test_with_the_kernels_defaults_that_is_a_fault(tmp_path, monkeypatch):
+    monkeypatch.setattr(topology, "sysctls", lambda *_, **__: {})
+    settings = ["retransmit_timeout=2", "retransmit_tries=0"]
+    results = bench(tmp_path, "frodo976aes/ed25519", "rate 200kbit", settings, n=100)
+    assert results.run["repeats"][0]["fault"] == "socket-drops"
+
+
+def test_a_peers_work_is_measured_while_repeated_requests_keep_arriving(tmp_path):
+    settings = ["retransmit_timeout=0.05", "retransmit_base=1", "retransmit_tries=60"]
+    results = bench(tmp_path, "x25519/sphincs192s", settings=settings, n=3)
+    (cell,) = results.cells
+    assert cell["retransmitted"] == 3
+    assert cell["mean_responder_ms"] > cell["responder_cpu_ms"] / 2

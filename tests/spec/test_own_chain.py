@@ -84,6 +84,7 @@ def test_keys_are_matched_by_their_content(tmp_path):
         ({"c.pem": issue("third", new_key(), CA).pem}, "one or two leaf.*a.pem, b.pem, c.pem"),
         ({"a.pem": issue("gateway", CA.key, CA).pem}, "a suite has one signature scheme"),
         ({"a.pem": issue("odd", ec.generate_private_key(ec.SECP224R1()), CA).pem}, "57-byte key"),
+        ({"a.pem": issue("odd", ec.generate_private_key(ec.BrainpoolP384R1()), CA).pem}, "curve"),
         ({"x.key": ENCRYPTED}, "encrypted key; take it out"),
         ({"a.pem": GATEWAY.pem[:-80]}, "a.pem is neither"),
         (dict.fromkeys(CLEAN), "found none"),

@@ -60,6 +60,12 @@ def test_hops_are_crossed_in_reverse_on_the_way_back(load):
     assert (profile.uplink.loss_pct, profile.downlink.loss_pct) == (10, 19)
 
 
+def test_outages_that_coincide_count_once(load):
+    hop = "- {period: 10s, timeline: [{at: %ds, lasts: 1s, loss: 100%%}]}\n"
+    assert load("hops:\n" + hop % 2 + hop % 2).uplink.loss_pct == pytest.approx(10)
+    assert load("hops:\n" + hop % 2 + hop % 5).uplink.loss_pct == pytest.approx(20)
+
+
 def test_a_timeline_returns_to_the_base_values_and_repeats():
     steps = load_profile("starlink").uplink.hops[0].timeline
     assert [steps.at(time_s)[0] for time_s in (0, 0.1, 0.2, 14.9, 15.1)] == [45, 45, 25, 25, 45]
@@ -110,6 +116,7 @@ def test_a_direction_overrides_only_what_it_names(load):
         ("timeline: [{at: 2s, lasts: 1s, loss: 5%}]", "needs a period.*3s or more"),
         ("period: 9s\ntimeline: [{at: 2s, loss: 5%}]", "timeline.lasts is missing"),
         ("period: 9s\ntimeline: [{at: 2s, lasts: 2s}, {at: 3s, lasts: 1s}]", "overlaps"),
+        ("period: 9s\ntimeline: [{at: 0, lasts: 2s}]\nuplink: {period: 5s}", "need one period"),
         ("trace: absent.csv", "trace absent.csv: No such file"),
         ("delay:50ms", "space after the colon"),
         ("loss:", "loss is empty"),
