@@ -1,8 +1,7 @@
 """The analyser against tshark on a million packets. It needs 1.3 GB of temporary space."""
 
-import os
 import subprocess
-import time
+import sys
 
 import pytest
 
@@ -12,15 +11,19 @@ from tests.capture.wire import FileForm
 
 PACKETS = 1_000_000
 
+# A child's peak memory starts from its parent's, so the parent must be a small process.
+STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def measure(arguments):
     """The wall seconds and the peak megabytes of a whole process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    seconds, kib = subprocess.check_output([sys.executable, "-c", STOPWATCH, *arguments]).split()
+    return float(seconds), int(kib) * 1024 / 1e6
 
 
 @pytest.mark.acceptance
