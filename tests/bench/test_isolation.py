@@ -47,6 +47,8 @@ def test_nothing_outlives_a_run(tmp_path, runtime, ending):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # A shell's background job ignores SIGINT, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         env={**os.environ, "TMPDIR": str(scratch)},
     ) as run:
         try:
