@@ -36,7 +36,7 @@ def _public_key_info_bytes(signature: Signature) -> int:
     return der(identifier + der(1 + signature.public_key_bytes))
 
 
-def _name_bytes(subject: str) -> int:
+def name_bytes(subject: str) -> int:
     values = (part.partition("=")[2] for part in subject.split(","))
     return der(sum(der(der(_OID_OF_ATTRIBUTE + der(len(value)))) for value in values))
 
@@ -51,9 +51,9 @@ def certificate_bytes(member: Member) -> int:
         _VERSION
         + der(len(member.serial) // 2)
         + identifier_bytes(signer)
-        + _name_bytes(member.issuer.subject)
+        + name_bytes(member.issuer.subject)
         + _VALIDITY
-        + _name_bytes(member.subject)
+        + name_bytes(member.subject)
         + _public_key_info_bytes(member.signature)
         + der(der(extensions))
     )

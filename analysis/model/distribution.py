@@ -20,6 +20,8 @@ class Distribution:
     """The probability that a handshake repeats at least one request."""
     samples: int = 0
     """How many handshakes were simulated; 0 if nothing was left to chance."""
+    mean_bytes: float = math.inf
+    """Of IP, from both peers, with repeats."""
 
     @property
     def method(self) -> str:

@@ -1,11 +1,11 @@
 """How strongSwan encrypts and fragments each message of a handshake (message.c, RFC 7383)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pqike.analysis.link.definition import CLEAN, Profile
+from pqike.analysis.link.definition import CLEAN, Direction, Profile
 from pqike.analysis.model import payloads
 from pqike.analysis.model.shape import ip_header_bytes, ip_pieces
 from pqike.analysis.spec.settings import STOCK_MAX_PACKET, Settings
@@ -16,6 +16,9 @@ _UDP_HEADER = 8
 _NON_ESP_MARKER = 4
 _ENCRYPTED_HEADER = 4
 _FRAGMENT_HEADER = 8
+
+Content = tuple[str, payloads.Payloads, payloads.Payloads]
+"""An exchange's name, and the payloads of its request and its response."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Message:
     def ike_bytes(self) -> int:
         return sum(self.fragment_bytes)
 
+    @property
+    def ip_bytes(self) -> int:
+        return sum(self.datagram_bytes)
+
 
 @dataclass(frozen=True)
 class Exchange:
@@ -46,6 +53,18 @@ class Exchange:
     message_id: int
     request: Message
     response: Message
+
+    @property
+    def packets(self) -> int:
+        return sum(self.request.ip_packets) + sum(self.response.ip_packets)
+
+    @property
+    def ip_fragmented(self) -> bool:
+        return max(*self.request.ip_packets, *self.response.ip_packets) > 1
+
+    @property
+    def needs_max_packet(self) -> int:
+        return max(self.request.needs_max_packet, self.response.needs_max_packet)
 
     def describe(self) -> dict[str, object]:
         """With the names of fragments.csv."""
@@ -93,37 +112,47 @@ def _encrypted(content: payloads.Payloads, settings: Settings, mtu: int, nat: bo
     return Message(content, tuple(sizes), datagrams, packets, headroom, needed)
 
 
-def exchanges(suite: Suite, settings: Settings, link: Profile = CLEAN) -> list[Exchange]:
-    sides = list(zip((True, False), (path.sender_mtu for path in link.directions), strict=True))
+def contents(suite: Suite, settings: Settings) -> list[Content]:
+    def both(payloads_of: Callable[[bool], payloads.Payloads], name: str) -> Content:
+        return name, payloads_of(True), payloads_of(False)
 
-    def encrypted(content: Callable[[bool], payloads.Payloads]) -> list[Message]:
-        return [_encrypted(content(request), settings, mtu, link.nat) for request, mtu in sides]
-
-    sa_init = [
-        _in_the_clear(payloads.sa_init(suite, settings, r), settings, mtu) for r, mtu in sides
-    ]
-    messages = [
-        ("IKE_SA_INIT", sa_init),
+    return [
+        both(partial(payloads.sa_init, suite, settings), "IKE_SA_INIT"),
         *(
-            ("IKE_INTERMEDIATE", encrypted(partial(payloads.key_exchange, ke)))
+            both(partial(payloads.key_exchange, ke), "IKE_INTERMEDIATE")
             for ke in suite.key_exchanges[1:]
         ),
-        ("IKE_AUTH", encrypted(partial(payloads.auth, suite, settings))),
+        both(partial(payloads.auth, suite, settings), "IKE_AUTH"),
     ]
-    return [Exchange(name, number, *pair) for number, (name, pair) in enumerate(messages)]
+
+
+def framed(steps: Sequence[Content], settings: Settings, link: Profile) -> list[Exchange]:
+    def message(number: int, content: payloads.Payloads, path: Direction) -> Message:
+        if number:
+            return _encrypted(content, settings, path.sender_mtu, link.nat)
+        return _in_the_clear(content, settings, path.sender_mtu)
+
+    return [
+        Exchange(name, n, message(n, request, link.uplink), message(n, response, link.downlink))
+        for n, (name, request, response) in enumerate(steps)
+    ]
+
+
+def exchanges(suite: Suite, settings: Settings, link: Profile = CLEAN) -> list[Exchange]:
+    return framed(contents(suite, settings), settings, link)
 
 
 def largest_message(suite: Suite, settings: Settings) -> tuple[int, str]:
     """The least max_packet that works, and the exchange that needs it."""
-    return max(
-        (message.needs_max_packet, exchange.name)
-        for exchange in exchanges(suite, settings)
-        for message in (exchange.request, exchange.response)
-    )
+    return max((step.needs_max_packet, step.name) for step in exchanges(suite, settings))
 
 
-def sufficient_max_packet(suite: Suite, settings: Settings) -> int:
-    return max(STOCK_MAX_PACKET, math.ceil(largest_message(suite, settings)[0] / 1000) * 1000)
+def max_packet_for(size: float) -> int:
+    return max(STOCK_MAX_PACKET, math.ceil(size / 1000) * 1000)
+
+
+def sufficient_max_packet(suite: Suite, settings: Settings, reserve: float = 1) -> int:
+    return max_packet_for(largest_message(suite, settings)[0] * reserve)
 
 
 def effective_max_packet(suite: Suite, settings: Settings) -> int:

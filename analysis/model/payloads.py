@@ -16,8 +16,8 @@ Payloads = dict[str, int]
 MOST_PAYLOAD_BYTES = 65_535
 CERTIFICATE_HEADER = 5
 
-_PRF_BYTES = {5: 32, 6: 48}
-_NOTIFY = 8
+_PRF_BYTES = {2: 20, 4: 16, 5: 32, 6: 48, 7: 64}
+NOTIFY_BYTES = 8
 _TRANSFORM = 8
 _SHA1 = 20
 _CERTIFICATE_REQUEST = 5 + _SHA1
@@ -49,13 +49,13 @@ def _security_association(cipher: Cipher, other_transforms: int, spi_bytes: int)
 
 def sa_init(suite: Suite, settings: Settings, request: bool) -> Payloads:
     notifies = (
-        2 * (_NOTIFY + _SHA1)  # NAT_DETECTION_SOURCE_IP and NAT_DETECTION_DESTINATION_IP
-        + _NOTIFY  # IKEV2_FRAGMENTATION_SUPPORTED
-        + (_NOTIFY + 2 * 4)  # SIGNATURE_HASH_ALGORITHMS: three SHA-2 sizes and Identity
-        + _NOTIFY * (len(suite.key_exchanges) > 1)  # INTERMEDIATE_EXCHANGE_SUPPORTED
-        + _NOTIFY * settings.ppk  # USE_PPK
+        2 * (NOTIFY_BYTES + _SHA1)  # NAT_DETECTION_SOURCE_IP and NAT_DETECTION_DESTINATION_IP
+        + NOTIFY_BYTES  # IKEV2_FRAGMENTATION_SUPPORTED
+        + (NOTIFY_BYTES + 2 * 4)  # SIGNATURE_HASH_ALGORITHMS: three SHA-2 sizes and Identity
+        + NOTIFY_BYTES * (len(suite.key_exchanges) > 1)  # INTERMEDIATE_EXCHANGE_SUPPORTED
+        + NOTIFY_BYTES * settings.ppk  # USE_PPK
         # REDIRECT_SUPPORTED; or CHILDLESS_IKEV2_SUPPORTED and MULTIPLE_AUTH_SUPPORTED
-        + _NOTIFY * (1 if request else 2)
+        + NOTIFY_BYTES * (1 if request else 2)
     )
     return {
         "proposal": _security_association(settings.cipher_row, 1 + len(suite.key_exchanges), 0),
@@ -72,12 +72,12 @@ def auth(suite: Suite, settings: Settings, request: bool) -> Payloads:
     sender = chain.initiator if request else chain.responder
     address = 16 if settings.ipv6 else 4
     # MOBIKE_SUPPORTED and NO_ADDITIONAL_ADDRESSES
-    notifies = 2 * _NOTIFY * settings.mobike
+    notifies = 2 * NOTIFY_BYTES * settings.mobike
     if request:
         # MULTIPLE_AUTH_SUPPORTED, EAP_ONLY_AUTHENTICATION and IKEV2_MESSAGE_ID_SYNC_SUPPORTED
-        notifies += 3 * _NOTIFY
+        notifies += 3 * NOTIFY_BYTES
     if settings.ppk:
-        notifies += _NOTIFY + (1 + len(PPK_ID)) * request  # PPK_IDENTITY
+        notifies += NOTIFY_BYTES + (1 + len(PPK_ID)) * request  # PPK_IDENTITY
     proof = _PRF_BYTES[settings.cipher_row.prf_id]
     if signature.has_keys:
         proof = 1 + identifier_bytes(signature) + signature.signature_bytes

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pqike.analysis.model import messages
 from pqike.analysis.model.certificates import chain_shape
 from pqike.analysis.model.distribution import CERTAIN_FAILURE, Distribution
 from pqike.analysis.model.payloads import CERTIFICATE_HEADER, MOST_PAYLOAD_BYTES
 from pqike.analysis.model.shape import Shape
+from pqike.analysis.model.simulation import PACKET_BUDGET
 from pqike.analysis.model.timing import setup_time
 from pqike.analysis.spec.catalogue import SIGNATURES, Algorithm
 from pqike.analysis.spec.cell import Cell
@@ -22,6 +23,7 @@ from pqike.analysis.spec.settings import (
 from pqike.analysis.spec.suite import Suite
 
 _MOST_DATAGRAM_BYTES = 65_507
+_BASE_CPU_MS = 1.5
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,18 @@ class Prediction:
     """Why no handshake can succeed."""
 
 
-def over_max_packet(suite: Suite, settings: Settings, max_packet: int) -> str | None:
-    size, exchange = messages.largest_message(suite, settings)
+def too_large(exchanges: list[messages.Exchange], max_packet: int) -> str | None:
+    size, exchange = max((step.needs_max_packet, step.name) for step in exchanges)
     if size <= max_packet:
         return None
     return (
         f"{exchange} is {size:,} bytes and max_packet is {max_packet}; "
-        f"set charon.max_packet to {messages.sufficient_max_packet(suite, settings)} or more"
+        f"set charon.max_packet to {messages.max_packet_for(size)} or more"
     )
+
+
+def over_max_packet(suite: Suite, settings: Settings, max_packet: int) -> str | None:
+    return too_large(messages.exchanges(suite, settings), max_packet)
 
 
 def unsupported(suite: Suite, settings: Settings) -> str | None:
@@ -64,7 +70,7 @@ def unsupported(suite: Suite, settings: Settings) -> str | None:
 
 
 def _ip_fragmented(exchanges: list[messages.Exchange]) -> str:
-    names = (e.name for e in exchanges if max(*e.request.ip_packets, *e.response.ip_packets) > 1)
+    names = (e.name for e in exchanges if e.ip_fragmented)
     return " and ".join(dict.fromkeys(names))
 
 
@@ -81,19 +87,34 @@ def _link_obstacle(cell: Cell, exchanges: list[messages.Exchange]) -> str:
     return "on this link the timers give up before a handshake finishes"
 
 
-def predict(cell: Cell) -> Prediction:
-    suite, settings = cell.suite, cell.settings
-    exchanges = messages.exchanges(suite, settings, cell.profile)
-    if reason := unsupported(suite, settings):
+def predict(cell: Cell, packet_budget: int = PACKET_BUDGET) -> Prediction:
+    exchanges = messages.exchanges(cell.suite, cell.settings, cell.profile)
+    if reason := unsupported(cell.suite, cell.settings):
         return Prediction(exchanges, CERTAIN_FAILURE, f"unsupported: {reason}")
-    if obstacle := over_max_packet(suite, settings, messages.effective_max_packet(suite, settings)):
+    return predict_exchanges(cell, exchanges, packet_budget)
+
+
+def predict_exchanges(
+    cell: Cell, exchanges: list[messages.Exchange], packet_budget: int = PACKET_BUDGET
+) -> Prediction:
+    settings = cell.settings
+    if settings.max_packet and (obstacle := too_large(exchanges, settings.max_packet)):
         return Prediction(exchanges, CERTAIN_FAILURE, obstacle)
     shapes = [
         Shape(e.request.datagram_bytes, e.response.datagram_bytes, settings.ipv6) for e in exchanges
     ]
-    time = setup_time(shapes, cell.profile, settings)
+    time = setup_time(shapes, cell.profile, settings, packet_budget)
     obstacle = None if len(time.shares) else _link_obstacle(cell, exchanges)
     return Prediction(exchanges, time, obstacle)
+
+
+def cpu_ms(suite: Suite) -> float:
+    """Roughly, for both ends, on the machine that the catalogue's figures come from."""
+    return _BASE_CPU_MS + sum(row.cpu_ms for row in (*suite.key_exchanges, suite.signature))
+
+
+def with_cpu_time(time: Distribution, suite: Suite) -> Distribution:
+    return replace(time, times_ms=time.times_ms + cpu_ms(suite))
 
 
 def stock_exchanges(suite: Suite, settings: Settings) -> list[messages.Exchange]:
@@ -123,13 +144,26 @@ def gateway_needs(suite: Suite, settings: Settings) -> list[str]:
     return [need for need in needs if need]
 
 
+def algorithms(suite: Suite, settings: Settings) -> list[Algorithm]:
+    """The key exchanges, the leaves' scheme, and then the CAs' other schemes."""
+    names = settings.certs.ca_schemes if settings.certs else settings.chain.split("+")
+    schemes = [SIGNATURES[name] for name in names if name != SAME]
+    return [*suite.key_exchanges, suite.signature, *schemes]
+
+
+def missing_from_stock(suite: Suite, settings: Settings) -> list[str]:
+    rows = (*algorithms(suite, settings), settings.cipher_row)
+    return list(dict.fromkeys(row.name for row in rows if not row.stock))
+
+
+def runs_on_stock(suite: Suite, settings: Settings) -> bool:
+    return not missing_from_stock(suite, settings)
+
+
 def _caveats(suite: Suite, settings: Settings) -> Iterator[tuple[str, str]]:
-    schemes = [SIGNATURES[name] for name in settings.chain.split("+") if name != SAME]
-    algorithms: list[Algorithm] = [*suite.key_exchanges, suite.signature, *schemes]
-    for row in (*algorithms, settings.cipher_row):
-        if not row.stock:
-            yield row.name, "not in stock strongSwan 6.1.0"
-    for row in algorithms:
+    for name in missing_from_stock(suite, settings):
+        yield name, "not in stock strongSwan 6.1.0"
+    for row in algorithms(suite, settings):
         if row.standing == "superseded":
             yield row.name, "superseded"
         if row.flaw:

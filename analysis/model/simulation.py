@@ -48,7 +48,7 @@ class _Simulator:
         ]
         self._order = itertools.count()
         self._events: list[tuple[float, int, int, int, int]] = []
-        self.packets = 0
+        self.packets = self.bytes = 0
 
     def _schedule(self, time_ms: float, kind: int, message_id: int, number: int) -> None:
         heapq.heappush(self._events, (time_ms, next(self._order), kind, message_id, number))
@@ -65,6 +65,7 @@ class _Simulator:
                 copies = self._link.carry(direction, packet, now_ms)
                 arrivals.append([time_ms for time_ms, corrupted in copies if not corrupted])
             self.packets += len(pieces)
+            self.bytes += sum(pieces)
             if split:
                 arrivals[0] = [max(map(min, arrivals))] if all(arrivals) else []
             for time_ms in arrivals[0]:
@@ -145,4 +146,5 @@ def simulate(
         failure=times[None] / count,
         retransmit=repeats / count,
         samples=count if by_chance else 0,
+        mean_bytes=simulator.bytes / count,
     )

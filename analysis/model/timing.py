@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from pqike.analysis.link.definition import DOWNLINK, UPLINK, Profile
 from pqike.analysis.model.distribution import Distribution
 from pqike.analysis.model.shape import Shape
-from pqike.analysis.model.simulation import simulate
+from pqike.analysis.model.simulation import PACKET_BUDGET, simulate
 from pqike.analysis.spec.settings import Settings
 
 Floats = NDArray[np.float64]
@@ -115,9 +115,29 @@ def has_exact_model(profile: Profile) -> bool:
     )
 
 
-def setup_time(shapes: Sequence[Shape], profile: Profile, settings: Settings) -> Distribution:
+def setup_time(
+    shapes: Sequence[Shape],
+    profile: Profile,
+    settings: Settings,
+    packet_budget: int = PACKET_BUDGET,
+) -> Distribution:
     """The first shape is IKE_SA_INIT, and the last one completes the SA. CPU time is left out."""
-    return (_exact if has_exact_model(profile) else simulate)(shapes, profile, settings)
+    if has_exact_model(profile):
+        return _exact(shapes, profile, settings)
+    return simulate(shapes, profile, settings, packet_budget)
+
+
+def _mean_bytes(shape: Shape, step: _Attempts, profile: Profile) -> float:
+    """An exchange that fails is left out, and so are repeats sent while the answer is under way."""
+    request, response = (
+        sum(map(sum, shape.packets(way, path.mtu))) for way, path in enumerate(profile.directions)
+    )
+    arrived, answered = np.indices(step.joint.shape)
+    triggers = 1 - _fragment_loss(shape, UPLINK, profile)[0]
+    # The last repeat was answered, and each one between at most when its first fragment arrived.
+    responses = 1 + (answered > arrived) * (1 + triggers * (answered - arrived - 1))
+    sent = (answered + 1) * request + responses * response
+    return float((step.joint * sent).sum() / step.joint.sum()) if step.joint.any() else math.inf
 
 
 def _exact(shapes: Sequence[Shape], profile: Profile, settings: Settings) -> Distribution:
@@ -150,6 +170,7 @@ def _exact(shapes: Sequence[Shape], profile: Profile, settings: Settings) -> Dis
         shares=shares,
         failure=min(failure, 1.0),
         retransmit=_retransmit_probability(shapes, steps, profile, settings),
+        mean_bytes=sum(_mean_bytes(*pair, profile) for pair in zip(shapes, steps, strict=True)),
     )
 
 

@@ -1,6 +1,5 @@
 """Tables I and II, and the authors' retransmission counts against our model."""
 
-import math
 from collections.abc import Iterator
 
 from pqike.analysis.link.definition import MTU, Direction, Profile
@@ -9,6 +8,7 @@ from pqike.analysis.model.shape import Shape
 from pqike.analysis.model.timing import setup_time
 from pqike.analysis.paper import published
 from pqike.analysis.report import tables, text
+from pqike.analysis.results import statistics
 from pqike.analysis.results.folder import Results, Row
 from pqike.analysis.results.statistics import CONFIDENCE, binomial_p_value
 from pqike.analysis.spec.settings import Settings
@@ -60,23 +60,6 @@ def table_one(results: Results) -> list[Row]:
     return rows
 
 
-def _ratio(cell: Row, baseline: Row) -> str:
-    """With an interval from those of the two means, combined on the log scale (MOVER)."""
-    ratio = cell["mean_ms"] / baseline["mean_ms"]
-    if cell["mean_low_ms"] is None or baseline["mean_low_ms"] is None:
-        return f"{ratio:.2f}"
-
-    def reach(top: str, bottom: str) -> float:
-        return math.exp(
-            math.hypot(
-                math.log(cell[f"mean_{top}_ms"] / cell["mean_ms"]),
-                math.log(baseline[f"mean_{bottom}_ms"] / baseline["mean_ms"]),
-            )
-        )
-
-    return f"{ratio:.2f} [{ratio / reach('low', 'high'):.2f}, {ratio * reach('high', 'low'):.2f}]"
-
-
 def table_two(results: Results) -> Iterator[Row]:
     ours = measured_points(results)
     for (suite, delay, loss), ratio in published.RATIOS.items():
@@ -92,7 +75,9 @@ def table_two(results: Results) -> Iterator[Row]:
                 "loss each way": f"{loss:g}%",
                 "loss as printed": f"{2 * loss:g}%",
                 "published": f"{ratio:.2f}",
-                "measured": _ratio(cell, baseline),
+                "measured": text.ratio(
+                    *statistics.ratio(*map(statistics.mean_of, (cell, baseline)))
+                ),
                 "failed": f"{cell['failed']} and {baseline['failed']}",
                 "predicted": f"{predicted:.2f}" if predicted else "-",
             }

@@ -1,6 +1,7 @@
 """The paper's figures 4 to 10: mean set-up time against loss, ours beside theirs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import pandas
 import seaborn
@@ -39,7 +40,7 @@ def _means(
     )
 
 
-def _draw(ours: Mapping[published.Point, Row], kind: str, delay: int) -> Figure | None:
+def _draw(ours: Mapping[published.Point, Row], kind: str, delay: int) -> Figure:
     suites = _SUITES[kind]
     panels = {
         "pqike (measured, 95% intervals)": _means(
@@ -49,9 +50,6 @@ def _draw(ours: Mapping[published.Point, Row], kind: str, delay: int) -> Figure 
             {p: c.mean_ms for p, c in published.CELLS.items()}, suites, delay
         ),
     }
-    measured = next(iter(panels.values()))
-    if measured.empty:
-        return None
     panels = {title: means for title, means in panels.items() if not means.empty}
     losses = sorted({loss for _, _, loss in published.RATIOS})
     figure = new_figure(3 + 4.2 * len(panels), 3.8)
@@ -87,7 +85,9 @@ def _draw(ours: Mapping[published.Point, Row], kind: str, delay: int) -> Figure 
     return figure
 
 
-def paper_figures(ours: Mapping[published.Point, Row]) -> Iterator[tuple[int, Figure]]:
-    for number, (kind, delay) in enumerate(_FIGURES, _FIRST_NUMBER):
-        if figure := _draw(ours, kind, delay):
-            yield number, figure
+def paper_figures(ours: Mapping[published.Point, Row]) -> dict[int, Callable[[], Figure]]:
+    return {
+        number: partial(_draw, ours, kind, delay)
+        for number, (kind, delay) in enumerate(_FIGURES, _FIRST_NUMBER)
+        if any(point[0] in _SUITES[kind] and point[1] == delay for point in ours)
+    }

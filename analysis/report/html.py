@@ -1,34 +1,81 @@
 """Writes a page of a results folder as one file that works offline."""
 
-import base64
+import multiprocessing
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import jinja2
 from matplotlib.figure import Figure
 
-from pqike.analysis.report import tables
+from pqike.analysis.report import tables, text
 from pqike.analysis.report.style import save_figure
-from pqike.analysis.results.folder import Results
+from pqike.analysis.results.folder import Results, Row
+
+Drawing = Callable[[], Figure]
+
+_MOST_PAINTERS = 8
+
+
+def _markdown_text(value: object) -> str:
+    escaped = re.sub(r"([\\`*<>\[\]|&~$]|(?<!\w)_|_(?!\w))", r"\\\1", text.shown(value))
+    return " ".join(escaped.split())
+
+
+def _word_columns(rows: list[Row]) -> set[str]:
+    """Those that hold words, and so are set flush left."""
+    return {
+        name
+        for row in rows
+        for name, v in row.items()
+        if re.match("(?!inf)[^\\d<?-]", text.shown(v))
+    }
+
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-    autoescape=True,
+    autoescape=jinja2.select_autoescape(["html.j2"]),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters |= {"md": _markdown_text, "shown": text.shown, "word_columns": _word_columns}
 
 
-def embed_figure(figure: Figure, results: Results, name: str) -> str:
-    """Save the figure in figures/, and return it as a data URL."""
-    image = save_figure(figure, results.path / "figures", name)
-    return "data:image/png;base64," + base64.b64encode(image).decode()
+def _paint(drawing: Drawing, folder: Path, name: str) -> str:
+    return save_figure(drawing(), folder, name)
 
 
-def write_page(results: Results, name: str, /, **content: object) -> Path:
-    page = _TEMPLATES.get_template(f"{name}.j2").render(
+def embed_figures(results: Results, drawings: Mapping[str, Drawing]) -> dict[str, str]:
+    """Save each figure in figures/ under its name, on all cores, and return their data URLs."""
+    folder = results.path / "figures"
+    folder.mkdir(exist_ok=True)
+    workers = max(1, min(len(drawings), os.cpu_count() or 1, _MOST_PAINTERS))
+    # Forked workers need not import matplotlib again.
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+        jobs = {name: pool.submit(_paint, draw, folder, name) for name, draw in drawings.items()}
+        return {name: job.result() for name, job in jobs.items()}
+
+
+def repeat_command(run: Row) -> str:
+    """With the seed that was drawn, and without the folder, which is now taken."""
+    words, kept = iter(shlex.split(run["command"])), []
+    for word in words:
+        if word in ("--out", "--seed"):
+            next(words, None)
+        elif not word.startswith(("--out=", "--seed=")):
+            kept.append(word)
+    return shlex.join([*kept, "--seed", str(run["seed"])])
+
+
+def write_page(results: Results, name: str, template: str = "", /, **content: object) -> Path:
+    page = _TEMPLATES.get_template(f"{template or name}.j2").render(
         run=results.run,
         run_line=tables.run_line(results),
+        repeat=repeat_command(results.run),
         invalid=sum(map(tables.is_faulty, results.cells)),
         cells=len(results.cells),
         **content,

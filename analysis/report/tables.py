@@ -1,12 +1,10 @@
 """The rows and remarks that describe a run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pqike.analysis.link.definition import Profile
 from pqike.analysis.model.distribution import QUANTILES
-from pqike.analysis.model.messages import exchanges
 from pqike.analysis.model.prediction import caveat_lines, stock_exchanges
 from pqike.analysis.report import text
 from pqike.analysis.results.folder import Results, Row
@@ -20,11 +18,13 @@ NUMERIC_COLUMNS = (
     *(f"{name} ms" for name in QUANTILES),
 )
 
+TIMES_LEGEND = (
+    "Brackets are 95% intervals: where they overlap, the data does not rank the suites.\n"
+    "The mean is over established handshakes; in percentiles a failure is infinitely slow."
+)
 LEGEND = (
     "Fragments are request/response, from the captures; 'stock' is the predicted IKE_AUTH at\n"
-    "fragment_size 1280 with a CHILD_SA. Brackets are 95% intervals: where they overlap, the data\n"
-    "does not rank the suites. The mean is over established handshakes; in percentiles a failure\n"
-    "is infinitely slow."
+    f"fragment_size 1280 with a CHILD_SA.\n{TIMES_LEGEND}"
 )
 
 
@@ -40,9 +40,9 @@ class Group:
     def title(self) -> str:
         return f"{self.profile} {self.settings}".rstrip()
 
-    @property
-    def short_title(self) -> str:
-        return f"{self.profile.name} {self.settings}".rstrip()
+
+def label(cell: Row) -> str:
+    return f"{cell['suite']} on {cell['profile']} {cell['settings']}".rstrip()
 
 
 def is_valid(cell: Row) -> bool:
@@ -71,6 +71,12 @@ def summary_row(cell: Row, fragments: list[Row]) -> Row:
         "suite": cell["suite"],
         **text.fragment_columns(fragments),
         "stock": text.pair(stock.describe(), "fragments"),
+        **time_columns(cell),
+    }
+
+
+def time_columns(cell: Row) -> Row:
+    return {
         **{name: cell[name] for name in ("n", "failed", "retransmitted")},
         **{f"{name} ms": text.with_interval(cell, name) for name in ("mean", *QUANTILES)},
         "verdict": cell["verdict"],
@@ -89,48 +95,36 @@ def cost_row(cell: Row) -> Row:
     }
 
 
-def size_rows(cell: Row, fragments: list[Row], link: Profile) -> Iterator[Row]:
-    """Measured sizes beside what only the model knows: headroom, and a stock deployment."""
-    suite, settings = parse_suite(cell["suite"]), settings_of(cell)
-    predicted = zip(exchanges(suite, settings, link), stock_exchanges(suite, settings), strict=True)
-    for measured, (same, stock) in zip(fragments, predicted, strict=False):
-        yield {
-            "suite": cell["suite"],
-            "exchange": measured["exchange"],
-            "fragments": text.pair(measured, "fragments"),
-            "IP packets": text.pair(measured, "packets"),
-            "bytes": text.pair(measured, "bytes"),
-            "headroom (predicted)": text.pair(same.describe(), "headroom"),
-            "stock fragments (predicted)": text.pair(stock.describe(), "fragments"),
-        }
-
-
-def fastest(group: Group) -> list[Row]:
-    """The cell with the lowest mean, and those whose interval overlaps with its own.
-
-    A mean leaves failures out, so only the valid cells that fail no more than others compete.
-    """
-    valid = [cell for cell in group.cells if is_valid(cell)]
-    fewest = min((cell["failure_share_high"] for cell in valid), default=1)
-    sound = (c for c in valid if c["failure_share_low"] <= fewest and c["mean_high_ms"] is not None)
-    ranked = sorted(sound, key=lambda cell: cell["mean_ms"])
-    return [cell for cell in ranked if cell["mean_low_ms"] <= ranked[0]["mean_high_ms"]]
+def verdict_row(cell: Row) -> Row:
+    return {
+        "cell": label(cell),
+        "verdict": cell["verdict"],
+        "attempts": cell["attempts"],
+        "model": cell["model_check"].partition(":")[0],
+        **{
+            f"{way} lost": f"{cell[f'{way}_lost']} of {cell[f'{way}_packets']}"
+            for way in ("uplink", "downlink")
+        },
+        "mean ms": text.with_interval(cell, "mean"),
+        "predicted mean ms": text.milliseconds(cell["predicted_mean_ms"]),
+        "predicted p99 ms": text.milliseconds(cell["predicted_p99_ms"]),
+    }
 
 
 def remarks(results: Results) -> list[str]:
     found = []
     for cell in results.cells:
-        label = f"{cell['suite']} on {cell['profile']} {cell['settings']}".rstrip()
+        name = label(cell)
         if cell["verdict"] == UNSUPPORTED:
-            found.append(f"{label} is unsupported: {cell['verdict_detail']}")
+            found.append(f"{name} is unsupported: {cell['verdict_detail']}")
         if is_faulty(cell):
-            found.append(f"{label} is NOT VALID ({cell['verdict']}): {cell['verdict_detail']}")
+            found.append(f"{name} is NOT VALID ({cell['verdict']}): {cell['verdict_detail']}")
         if cell["attempts"] > 1:
-            found.append(f"{label} took {cell['attempts']} attempts; run.json has the faults")
+            found.append(f"{name} took {cell['attempts']} attempts; run.json has the faults")
         if cell["failure_causes"]:
-            found.append(f"{label}: {cell['failure_causes']}")
+            found.append(f"{name}: {cell['failure_causes']}")
         if cell["model_check"] != AGREES and is_valid(cell):
-            found.append(f"{label}: the model {cell['model_check']}")
+            found.append(f"{name}: the model {cell['model_check']}")
         if cell["gateway_needs"]:
             found.append(f"{cell['suite']}, on a real gateway: {cell['gateway_needs']}")
     found += caveat_lines((parse_suite(c["suite"]), settings_of(c)) for c in results.cells)

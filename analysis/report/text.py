@@ -43,3 +43,15 @@ def fragment_columns(exchanges: Sequence[Mapping[str, Any]]) -> dict[str, str]:
         or "-"
         for name in ("IKE_INTERMEDIATE", "IKE_AUTH")
     }
+
+
+def ratio(value: float | None, low: float | None = None, high: float | None = None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.2f}" if low is None else f"{value:.2f} [{low:.2f}, {high:.2f}]"
+
+
+def shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else str(value)

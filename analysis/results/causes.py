@@ -51,8 +51,7 @@ def path_obstacle(observation: Observation, passages: Passages) -> str | None:
 def sa_init_over_max_packet(cell: Cell) -> bool:
     """The daemon's socket drops such a datagram before any SA could report it."""
     sa_init = exchanges(cell.suite, cell.settings)[0]
-    largest = max(sa_init.request.needs_max_packet, sa_init.response.needs_max_packet)
-    return largest > effective_max_packet(cell.suite, cell.settings)
+    return sa_init.needs_max_packet > effective_max_packet(cell.suite, cell.settings)
 
 
 def _asked_after_half_open_timeout(start: Start, last_request_ms: float) -> bool:

@@ -2,17 +2,22 @@
 
 import csv
 import json
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pqike.analysis.link.definition import Profile
 from pqike.errors import InputError
 
 FORMAT = 1
+DECISION_FILE = "decision.json"
 
 Row = dict[str, Any]
 
@@ -34,6 +39,20 @@ def _typed(name: str, text: str) -> object:
         return int(text) if text.isdigit() else float(text)
     except ValueError:
         return text
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A cell's handshakes, in start order."""
+
+    times_ms: NDArray[np.float64]
+    """Infinite for a failure."""
+    ip_bytes: NDArray[np.float64]
+    spis: list[str]
+
+    @property
+    def established_ms(self) -> NDArray[np.float64]:
+        return self.times_ms[np.isfinite(self.times_ms)]
 
 
 @dataclass(frozen=True)
@@ -65,7 +84,7 @@ class Results:
         """In a CSV file, a name that looks like a formula has an apostrophe before it."""
         return self._profiles.get(cell["profile"]) or self._profiles[cell["profile"][1:]]
 
-    def _rows(self, file: str) -> Iterator[Row]:
+    def _rows(self, file: str, only: Collection[str] = ()) -> Iterator[Row]:
         path, whole = self.path / file, self.run["complete"]
         if not path.exists():
             if file == "summary.csv" and not whole:
@@ -79,7 +98,8 @@ class Results:
             for row in reader:
                 if None in row or None in row.values():
                     raise InputError(f"{path}: line {reader.line_num} does not fit the header")
-                yield _CheckedRow({name: _typed(name, text) for name, text in row.items()})
+                names = [name for name in only if name in row] or row
+                yield _CheckedRow({name: _typed(name, row[name]) for name in names})
 
     @cached_property
     def cells(self) -> list[Row]:
@@ -93,11 +113,59 @@ class Results:
             )
         return list(map(_CheckedRow, cells))
 
-    def of_finished_cells(self, file: str) -> Iterator[Row]:
+    @cached_property
+    def _shared_settings(self) -> set[str]:
+        return set.intersection(*(set(cell["settings"].split()) for cell in self.cells))
+
+    @property
+    def common_settings(self) -> str:
+        return " ".join(s for s in self.cells[0]["settings"].split() if s in self._shared_settings)
+
+    def distinct_settings(self, cell: Row) -> str:
+        return " ".join(s for s in cell["settings"].split() if s not in self._shared_settings)
+
+    def capture_of(self, cell: Row) -> Path:
+        return self.path / "captures" / f"{cell['cell_id']}.pcap"
+
+    def cell(self, cell_id: str) -> Row:
+        return next(cell for cell in self.cells if cell["cell_id"] == cell_id)
+
+    def of_finished_cells(self, file: str, *only: str) -> Iterator[Row]:
         """A cell is finished once it is in summary.csv, which is written last."""
         finished = {cell["cell_id"] for cell in self.cells}
         if any(cell["n"] for cell in self.cells):
-            yield from (row for row in self._rows(file) if row["cell_id"] in finished)
+            rows = self._rows(file, only and ("cell_id", *only))
+            yield from (row for row in rows if row["cell_id"] in finished)
+
+    @cached_property
+    def samples(self) -> dict[str, Sample]:
+        columns: dict[str, tuple[list[float], list[float], list[str]]] = {
+            cell["cell_id"]: ([], [], []) for cell in self.cells
+        }
+        for row in self.of_finished_cells("handshakes.csv", "setup_ms", "ip_bytes", "spi"):
+            times, sizes, spis = columns[row["cell_id"]]
+            times.append(row["setup_ms"] or math.inf)
+            sizes.append(row["ip_bytes"])
+            spis.append(row["spi"])
+        for cell in self.cells:
+            if (count := len(columns[cell["cell_id"]][0])) != cell["n"]:
+                raise InputError(
+                    f"{self.path}: handshakes.csv has {count} of the {cell['n']} handshakes "
+                    f"of {cell['cell_id']}"
+                )
+        return {
+            cell_id: Sample(np.array(times, float), np.array(sizes, float), spis)
+            for cell_id, (times, sizes, spis) in columns.items()
+        }
+
+    @cached_property
+    def decision(self) -> Row | None:
+        """What `recommend` or `tune` concluded."""
+        path = self.path / DECISION_FILE
+        try:
+            return json.loads(path.read_bytes()) if path.exists() else None
+        except ValueError:
+            raise InputError(f"{path} is damaged") from None
 
     @cached_property
     def fragments(self) -> dict[str, list[Row]]:

@@ -1,7 +1,8 @@
 """Estimates with 95% intervals for set-up times, which are clustered and heavily skewed."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,3 +79,19 @@ def binomial_p_value(count: int, n: int, probability: float) -> float:
     """Twice the smaller tail."""
     at_least = special.bdtrc(count - 1, n, probability) if count else 1
     return min(1.0, 2 * float(min(special.bdtr(count, n, probability), at_least)))
+
+
+def mean_of(summary: Mapping[str, Any]) -> Estimate:
+    return Estimate(summary["mean_ms"], summary["mean_low_ms"], summary["mean_high_ms"])
+
+
+def ratio(top: Estimate, bottom: Estimate) -> Estimate:
+    """With an interval from those of the two estimates, combined on the log scale (MOVER)."""
+    if not (top.value and bottom.value):
+        return Estimate(None)
+    value = top.value / bottom.value
+    if not (top.low and top.high and bottom.low and bottom.high):
+        return Estimate(value)
+    down = math.hypot(math.log(top.low / top.value), math.log(bottom.high / bottom.value))
+    up = math.hypot(math.log(top.high / top.value), math.log(bottom.low / bottom.value))
+    return Estimate(value, value / math.exp(down), value * math.exp(up))

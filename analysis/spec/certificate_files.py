@@ -138,10 +138,28 @@ def _recognise(file: str, encoded: bytes) -> Certificate | PrivateKey | None:
     return certificate
 
 
-def _read_file(path: Path, file: str) -> Iterator[Certificate | PrivateKey]:
+def _content(path: Path, file: str) -> bytes:
     if path.stat().st_size > MOST_FILE_BYTES:
         raise InputError(f"{file} is larger than the limit of {MOST_FILE_BYTES // 1024} KiB")
-    content = path.read_bytes()
+    return path.read_bytes()
+
+
+def read_certificates(path: Path, file: str) -> list[Certificate]:
+    """One or more. A private key that shares the file is not decoded."""
+    content = _content(path, file) if path.is_file() or not path.exists() else b""
+    bodies = [body for kind, body in _PEM_BLOCK.findall(content) if kind == b"CERTIFICATE"]
+    try:
+        encodings = [base64.b64decode(body + b"==") for body in bodies] or [content]
+    except ValueError:
+        encodings = []
+    found = [c for encoded in encodings if isinstance(c := _recognise(file, encoded), Certificate)]
+    if not found:
+        raise InputError(f"{file} holds no certificate, as PEM or DER")
+    return found
+
+
+def _read_file(path: Path, file: str) -> Iterator[Certificate | PrivateKey]:
+    content = _content(path, file)
     blocks = _PEM_BLOCK.findall(content)
     for kind, body in blocks:
         if b"ENCRYPTED" in kind + body[:40]:

@@ -58,6 +58,7 @@ class ChainShape(documents.Document):
     responder: PeerShape
     label: str = ""
     fingerprint: str = ""
+    ca_schemes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.label

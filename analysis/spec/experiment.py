@@ -17,6 +17,7 @@ from pqike.analysis.spec import documents
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.netem import parse_netem
 from pqike.analysis.spec.profile import load_profile
+from pqike.analysis.spec.requirement import Requirement, parse_requirement
 from pqike.analysis.spec.sets import find_set
 from pqike.analysis.spec.settings import SETTABLE, Settings
 from pqike.analysis.spec.suite import Suite, expand_suites, parse_suite
@@ -48,6 +49,7 @@ class Selection(documents.Document):
     netem: _Texts = Field(default_factory=list)
     certs: str = ""
     settings: dict[str, _Texts] = Field(default_factory=dict)
+    require: _Texts = Field(default_factory=list)
     n: int = Field(default=500, ge=1, le=MAX_HANDSHAKES)
     seed: int | None = Field(default=None, ge=0, lt=2**53)
 
@@ -59,6 +61,9 @@ class Experiment:
     seed: int | None
     description: str = ""
     own_chain: "OwnChain | None" = None
+    requirements: tuple[Requirement, ...] = ()
+    paired: bool = False
+    """Whether the forwarder draws the same losses for every cell."""
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, list[str]]:
@@ -182,4 +187,5 @@ def resolve_experiment(file: str | None, options: Selection) -> Experiment:
             raise InputError(
                 f"profile {profile.name}: mtu is {least_mtu}, but IPv6 needs {_LEAST_IPV6_MTU}"
             )
-    return Experiment(cells, chosen.n, chosen.seed, chosen.description, own)
+    requirements = tuple(map(parse_requirement, dict.fromkeys(chosen.require)))
+    return Experiment(cells, chosen.n, chosen.seed, chosen.description, own, requirements)

@@ -34,7 +34,8 @@ class OwnChain:
         everything = b"".join(c.encoded for path in self.paths.values() for c in path)
         fingerprint = hashlib.sha256(everything).hexdigest()[:16]
         peers = {role: _peer_shape(path) for role, path in self.paths.items()}
-        return ChainShape(label=self.label, fingerprint=fingerprint, **peers)
+        schemes = tuple(ca.algorithm.name for path in self.paths.values() for ca in path[1:])
+        return ChainShape(label=self.label, fingerprint=fingerprint, ca_schemes=schemes, **peers)
 
     def __str__(self) -> str:
         peers = (f"{role} {' < '.join(c.file for c in path)}" for role, path in self.paths.items())
@@ -101,7 +102,7 @@ def _path_to_root(
     return tuple(path)
 
 
-def _check_usable(certificate: Certificate) -> None:
+def check_usable(certificate: Certificate) -> None:
     now, parsed = datetime.now(UTC), certificate.parsed
     if parsed.not_valid_after_utc < now:
         raise InputError(f"{certificate} expired on {parsed.not_valid_after_utc:%Y-%m-%d}")
@@ -124,7 +125,7 @@ def _assemble(folder: Path) -> OwnChain:
     }
     for path in paths.values():
         for certificate in path:
-            _check_usable(certificate)
+            check_usable(certificate)
     if leaves[0].algorithm != leaves[1].algorithm:
         raise InputError(
             f"{leaves[0].file} is {leaves[0].algorithm.name} and {leaves[1].file} is "

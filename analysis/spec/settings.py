@@ -12,6 +12,18 @@ from pqike.analysis.spec.chain import SAME, ChainShape, canonical_chain
 STOCK_FRAGMENT_SIZE = 1280
 STOCK_MAX_PACKET = 10_000
 STOCK_MAX_FRAGMENTS = 255
+STRONGSWAN_DEFAULTS = {
+    "fragment_size": STOCK_FRAGMENT_SIZE,
+    "max_packet": STOCK_MAX_PACKET,
+    "retransmit_timeout": 4.0,
+    "retransmit_base": 1.8,
+    "retransmit_tries": 5,
+    "retransmit_limit": 0,
+    "half_open_timeout": 30,
+    "cert_cache": True,
+    "dos_protection": True,
+}
+MOST_TRIES = 60
 _MAX_GIVE_UP_S = 3600
 
 _Seconds = Annotated[float, BeforeValidator(units.seconds)]
@@ -47,7 +59,7 @@ class Settings(documents.Document):
         default=1.8, ge=1, le=10, description="Growth of each further wait"
     )
     retransmit_tries: int = Field(
-        default=5, ge=0, le=60, description="Retransmissions before giving up"
+        default=5, ge=0, le=MOST_TRIES, description="Retransmissions before giving up"
     )
     retransmit_limit: _WholeSeconds = Field(
         default=0,
@@ -93,7 +105,7 @@ class Settings(documents.Document):
         times = [0]
         for attempt in range(self.retransmit_tries + 1):
             # The same arithmetic as retransmission_timeout() in strongSwan's task_manager.c.
-            wait = self.retransmit_timeout * 1000.0 * self.retransmit_base**attempt
+            wait = min(self.retransmit_timeout * 1000.0 * self.retransmit_base**attempt, 2**32 - 1)
             times.append(times[-1] + int(min(wait, self.retransmit_limit * 1000 or wait)))
         return times
 

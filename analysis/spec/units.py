@@ -103,3 +103,9 @@ def percent(value: object) -> float:
     if not 0 <= result <= 100:
         raise ValueError("but it must be between 0% and 100%")
     return abs(result)
+
+
+def size_bytes(value: object) -> float:
+    spellings = dict.fromkeys(("", "b", "bytes"), Decimal(1))
+    prefixed = {"kb": Decimal(1000), "kib": Decimal(1024), "mb": Decimal(10**6)}
+    return float(_quantity(value, spellings | prefixed, "kB"))

@@ -8,6 +8,9 @@ import typer
 from pqike import __version__
 from pqike.errors import PqikeError
 from pqike.harness.cli.bench import bench, setup
+from pqike.harness.cli.check import check
+from pqike.harness.cli.compare import compare
+from pqike.harness.cli.decide import recommend, tune
 from pqike.harness.cli.doctor import doctor
 from pqike.harness.cli.fragments import fragments
 from pqike.harness.cli.listing import list_catalogue
@@ -23,7 +26,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (bench, predict, fragments, report, paper, primitives, doctor, setup):
+_COMMANDS = (bench, predict, recommend, tune, check, compare, fragments, report, paper, primitives)
+for command in (*_COMMANDS, doctor, setup):
     app.command()(command)
 app.command("pass")(satellite_pass)
 app.command("list")(list_catalogue)

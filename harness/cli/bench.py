@@ -55,6 +55,7 @@ def bench(
     sig: selection.Sigs = None,
     assignments: selection.Assignments = None,
     certs: selection.Certs = None,
+    require: selection.Requirements = None,
     n: CountOption = None,
     seed: SeedOption = None,
     out: OutOption = None,
@@ -68,7 +69,17 @@ def bench(
 ) -> None:
     """Measure real handshakes, and write a results folder and a report."""
     experiment = selection.select(
-        experiment_file, profile, netem, suite, kem, sig, assignments, certs=certs, n=n, seed=seed
+        experiment_file,
+        profile,
+        netem,
+        suite,
+        kem,
+        sig,
+        assignments,
+        certs=certs,
+        require=require,
+        n=n,
+        seed=seed,
     )
     results = run_experiment(experiment, out, runtime, link, serial, save_keys)
     finish_report(results, form)

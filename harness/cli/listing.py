@@ -23,6 +23,7 @@ class Topic(StrEnum):
     SUITES = "suites"
     PROFILES = "profiles"
     SETTINGS = "settings"
+    POLICIES = "policies"
 
 
 def _algorithm(row: Algorithm, sizes: dict[str, object]) -> dict[str, object]:
@@ -125,6 +126,12 @@ def _settings() -> Rows:
     ]
 
 
+def _policies() -> Rows:
+    from pqike.analysis.decision.security import POLICIES
+
+    return [{"name": policy.name, "meaning": policy.meaning} for policy in POLICIES.values()]
+
+
 _TOPICS: dict[Topic, tuple[str, Callable[[], Rows]]] = {
     Topic.KEMS: ("Key exchanges", _kems),
     Topic.SIGS: ("Signatures", _sigs),
@@ -133,6 +140,7 @@ _TOPICS: dict[Topic, tuple[str, Callable[[], Rows]]] = {
     Topic.SUITES: ("Suites", _suites),
     Topic.PROFILES: ("Profiles", _profiles),
     Topic.SETTINGS: ("Settings (--set NAME=VALUE)", _settings),
+    Topic.POLICIES: ("Policies (recommend --policy NAME)", _policies),
 }
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pqike.analysis.csvfile import write_csv
+from pqike.analysis.report.text import shown
 
 
 class Format(StrEnum):
@@ -30,12 +31,6 @@ def print_json(document: object) -> None:
     print(json.dumps(finite, indent=2))
 
 
-def _shown(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "" if value is None else str(value)
-
-
 def print_table(
     rows: Sequence[Mapping[str, object]], title: str = "", right: Iterable[str] = ()
 ) -> None:
@@ -45,7 +40,7 @@ def print_table(
     if not rows:
         return
     columns, right_aligned = list(rows[0]), set(right)
-    body = [[_shown(row[name]) for name in columns] for row in rows]
+    body = [[shown(row[name]) for name in columns] for row in rows]
     widths = [max(map(len, column)) for column in zip(columns, *body, strict=True)]
     for line in (columns, ["-" * width for width in widths], *body):
         padded = (

@@ -1,11 +1,14 @@
 """`pqike report`, which is also the last step of `pqike bench`."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pqike.errors import InputError
+from pqike.harness.cli import selection
 from pqike.harness.cli.output import Format, FormatOption, note, print_rows, print_table
 
 if TYPE_CHECKING:
@@ -26,20 +29,30 @@ def _print_summary(results: "Results") -> None:
     print(tables.run_line(results))
 
 
-def finish_report(results: "Results", form: Format) -> None:
+def finish_report(results: "Results", form: Format, require: Sequence[str] = ()) -> None:
+    from pqike.analysis.decision import gate
     from pqike.analysis.report import tables
     from pqike.analysis.report.page import write_report
+    from pqike.analysis.spec.requirement import parse_requirement
 
     if not results.cells:
         raise InputError(f"{results.path} holds no finished cell")
-    report_path = write_report(results)
+    requirements = list(map(parse_requirement, require)) or gate.requirements_of(results)
+    judged = gate.gate_rows(results, requirements)
+    unmet = [row for row in judged if row["outcome"] != gate.MET]
     if form is Format.TABLE:
         _print_summary(results)
+        print_table(judged, "\nRequirements, at 95% confidence" * bool(judged))
     else:
         print_rows(results.cells, form)
         for remark in tables.remarks(results):
             note(remark)
-    conclude(results, report_path)
+        for row in unmet:
+            note(f"{tables.label(row)}: {row['requirement']} is {row['outcome']}; {row['detail']}")
+    sys.stdout.flush()
+    conclude(results, write_report(results, requirements))
+    if unmet:
+        raise typer.Exit(1)
 
 
 def conclude(results: "Results", report_path: Path) -> None:
@@ -53,9 +66,10 @@ def conclude(results: "Results", report_path: Path) -> None:
 
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    require: selection.Requirements = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Print a run's table and rebuild its report, from the folder alone."""
     from pqike.analysis.results.folder import Results
 
-    finish_report(Results(folder), form)
+    finish_report(Results(folder), form, require or [])

@@ -40,6 +40,10 @@ Sigs = Annotated[
 Certs = Annotated[
     str | None, typer.Option(metavar="DIR", help="Your own certificates; keys are optional.")
 ]
+Requirements = Annotated[
+    _Several,
+    typer.Option("--require", metavar="LIMIT", help='Such as "p99<5s" or "failure<0.1%".'),
+]
 Assignments = Annotated[
     _Several,
     typer.Option("--set", metavar="KEY=V[,V...]", help="A setting; see `pqike list settings`."),
@@ -54,7 +58,7 @@ def select(
     kems: _Several = None,
     sigs: _Several = None,
     assignments: _Several = None,
-    **single: int | str | None,
+    **others: int | str | _Several,
 ) -> "Experiment":
     from pqike.analysis.spec import documents, experiment
 
@@ -63,7 +67,7 @@ def select(
         experiment.Selection,
         {
             **{name: values for name, values in given.items() if values},
-            **{name: value for name, value in single.items() if value is not None},
+            **{name: value for name, value in others.items() if value is not None},
             "settings": experiment.parse_assignments(assignments or []),
         },
         "command line",

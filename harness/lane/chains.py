@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from pqike.analysis.spec import der
 from pqike.analysis.spec.catalogue import Signature
+from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.chain import PEERS, SAME, Member, members
 from pqike.errors import PqikeError
 from pqike.harness.lane.channel import Channel
@@ -99,3 +100,9 @@ async def adopt_chain(node: Channel, own: "OwnChain") -> Credentials:
             for role, (leaf, *between, root) in own.paths.items()
         }
     )
+
+
+async def credentials_for(node: Channel, cell: Cell, own: "OwnChain | None") -> Credentials:
+    if own:
+        return await adopt_chain(node, own)
+    return await issue_chain(node, cell.suite.signature, cell.settings.chain)

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pqike.harness.lane.channel import Channel
 
@@ -28,6 +28,12 @@ class Runtime(ABC):
         channel = await Channel.open(role, command, **options)
         self._channels.append(channel)
         return channel
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
 
     async def close(self) -> None:
         """Stop every node that was started."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from pqike.analysis.spec.catalogue import Signature
 from pqike.harness.lane.channel import Channel, NodeError
-from pqike.harness.lane.configs import tool_conf
+from pqike.harness.lane.templates import tool_conf
 
 
 async def pki(node: Channel, arguments: list[str], **files: bytes) -> bytes:

@@ -151,7 +151,8 @@ class Bench:
         report = partial(self._progress.handshakes_finished, cell)
         measurement = Measurement(await self._pool.take(), observation, options.save_keys, report)
         credentials = self._credentials[cell.suite.signature, cell.settings.chain]
-        if await measurement.prepare(credentials, self._forwarder, options.seed):
+        seed = f"{options.seed} {'' if self._experiment.paired else cell.id}"
+        if await measurement.prepare(credentials, self._forwarder, seed):
             if self._is_serial(cell):
                 await measurement.start_serially()
             else:

@@ -34,8 +34,8 @@ def probe_links(
     new_runtime: Callable[[], Runtime], profiles: Sequence[Profile], link: str
 ) -> list[dict[str, object]]:
     async def probe_all() -> list[dict[str, object]]:
-        runtime, rows = new_runtime(), []
-        try:
+        rows = []
+        async with new_runtime() as runtime:
             lane = await Lane.start(runtime)
             for profile in profiles:
                 forwarder = await lane.needs_forwarder(link, [profile])
@@ -51,8 +51,6 @@ def probe_links(
                         where | row
                         async for row in check_direction(profile, direction, send, forwarder)
                     ]
-        finally:
-            await runtime.close()
         return rows
 
     return asyncio.run(probe_all())

@@ -42,7 +42,7 @@ class Measurement:
         self._cpu_before = [0.0, 0.0]
         self._drops_before = 0
 
-    async def prepare(self, credentials: Credentials, forwarder: bool, seed: int) -> bool:
+    async def prepare(self, credentials: Credentials, forwarder: bool, seed: str) -> bool:
         """Start the daemons and probe the suite; False if it cannot work."""
         lane, cell = self.lane, self._seen.cell
         await lane.address(cell.settings.ipv6, forwarder, cell.profile)
@@ -61,7 +61,7 @@ class Measurement:
             return False
         await self._ledger.restart()
         self._cpu_before = list(self._ledger.cpu_s)
-        await lane.impair(cell.profile, f"{seed} {cell.id}", self._small_buffer)
+        await lane.impair(cell.profile, seed, self._small_buffer)
         return True
 
     @property

@@ -34,6 +34,7 @@ def describe_run(experiment: Experiment, seed: int, serial: bool) -> dict[str, A
         "experiment": {
             "description": experiment.description,
             "n": experiment.n,
+            "require": [requirement.text for requirement in experiment.requirements],
             "certs": experiment.own_chain and str(experiment.own_chain),
             "suites": list(dict.fromkeys(cell.suite.name for cell in cells)),
             "profiles": [asdict(p) for p in dict.fromkeys(cell.profile for cell in cells)],

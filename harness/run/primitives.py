@@ -28,15 +28,13 @@ def time_primitives(
     timings: dict[Row, dict[str, list[int]]] = {row: defaultdict(list) for row in rows}
 
     async def time_all() -> None:
-        runtime, console = new_runtime(), Console(stderr=True)
-        try:
+        console = Console(stderr=True)
+        async with new_runtime() as runtime:
             node = (await runtime.start_nodes())["initiator"]
             for row in track(timings, "timing", console=console, disable=not console.is_terminal):
                 for round_ns in await toolbox(node, _task(row, packet_bytes)):
                     for operation, nanoseconds in round_ns.items():
                         timings[row][operation].append(nanoseconds)
-        finally:
-            await runtime.close()
 
     asyncio.run(time_all())
     return timings

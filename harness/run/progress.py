@@ -8,23 +8,17 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
+from pqike.analysis.model.prediction import cpu_ms
 from pqike.analysis.spec.cell import Cell
 
-_BASE_CPU_MS = 1.5
 _WALL_S_FOR_A_CPU_MS = 0.0015
-
-
-def _weight(cell: Cell) -> float:
-    return _BASE_CPU_MS + sum(
-        row.cpu_ms for row in (*cell.suite.key_exchanges, cell.suite.signature)
-    )
 
 
 class Progress:
     def __init__(self, cells: Sequence[Cell], n: int) -> None:
         self._cells, self._n = len(cells), n
         self._cells_done = 0
-        self._unstarted = {cell.id: _weight(cell) for cell in cells}
+        self._unstarted = {cell.id: cpu_ms(cell.suite) for cell in cells}
         self._started_weight, self._first_start = 0.0, 0.0
         self._finished: dict[str, int] = {}
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -62,7 +56,7 @@ class Progress:
             seconds_each = (now - self._first_start) / self._started_weight
         else:
             self._first_start, seconds_each = now, self._n * _WALL_S_FOR_A_CPU_MS
-        self._started_weight += self._unstarted.pop(cell.id, _weight(cell))
+        self._started_weight += self._unstarted.pop(cell.id, cpu_ms(cell.suite))
         estimate = timedelta(seconds=round(left * seconds_each))
         self.status(f"about {estimate} of starts left, then the stragglers; {cell}")
 

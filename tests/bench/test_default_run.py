@@ -62,7 +62,7 @@ def test_the_folder_has_the_documented_form(run, runtime):
     results = run[1]
     assert {path.name for path in results.path.iterdir()} == {
         *("run.json", "cells.csv", "handshakes.csv", "fragments.csv", "summary.csv"),
-        *("captures", "figures", "report.html"),
+        *("captures", "figures", "report.html", "summary.md"),
     }
     for table in results.path.glob("*.csv"):
         assert next(csv.reader(table.read_text().splitlines()))[:3] == [

@@ -17,8 +17,14 @@ def test_users_text_stays_text(tmp_path):
     page = (results.path / "report.html").read_text()
     assert "&lt;b&gt;" in page and "<b>" not in page
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
+    assert r"=1+1 \<b\>\$x^\$" in (results.path / "summary.md").read_text()
     assert ",'=1+1 <b>" in (results.path / "handshakes.csv").read_text()
-    assert len(list((results.path / "figures").glob("*.png"))) == 2
+    figures = results.path / "figures"
+    drawn = {"against-delay", "against-loss", "auth-bytes", "setup-time-1"}
+    for suffix in ("png", "pdf"):
+        assert {path.stem for path in figures.glob(f"*.{suffix}")} == drawn
+    assert {path.stem for path in figures.glob("*.svg")} == {*drawn, "ladder"}
+    assert "&lt;b&gt;$x^$" in (figures / "setup-time-1.svg").read_text()
 
 
 def test_saved_keys_let_wireshark_decrypt_ike_auth(tmp_path):

@@ -1,0 +1,1 @@
+"""From figures to a decision: requirements, policies, tuning, the search, and comparing runs."""

@@ -1,0 +1,265 @@
+"""What `recommend` and `tune` conclude, in words and tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pqike.analysis.decision import gate, search, tuning
+from pqike.analysis.decision.search import Candidate
+from pqike.analysis.decision.security import Policy
+from pqike.analysis.model import messages
+from pqike.analysis.model.distribution import QUANTILES, Distribution
+from pqike.analysis.model.prediction import predict
+from pqike.analysis.report import text
+from pqike.analysis.results import statistics
+from pqike.analysis.results.folder import Results, Row
+from pqike.analysis.results.verdict import PROBE_FAILED, VALID
+from pqike.analysis.spec.cell import Cell
+from pqike.analysis.spec.requirement import Requirement
+from pqike.analysis.spec.settings import setting_text
+
+
+@dataclass
+class Conclusion:
+    headline: str
+    reasons: list[str] = field(default_factory=list)
+    tables: dict[str, list[Row]] = field(default_factory=dict)
+    choice: Cell | None = None
+    """What to deploy; None if nothing can be advised."""
+
+    def document(self) -> Row:
+        choice = self.choice and {**self.choice.identity(), "settings": _tuned_values(self.choice)}
+        return {
+            "headline": self.headline,
+            "choice": choice,
+            "reasons": self.reasons,
+            "tables": self.tables,
+        }
+
+
+def _tuned_values(cell: Cell) -> Row:
+    values = {name: getattr(cell.settings, name) for name in ("cipher", *tuning.TUNED)}
+    return values | {"max_packet": messages.effective_max_packet(cell.suite, cell.settings)}
+
+
+def _predicted(time: Distribution) -> Row:
+    return {
+        "mean ms": text.milliseconds(time.mean_ms),
+        **{f"{name} ms": text.milliseconds(time.quantile_ms(q)) for name, q in QUANTILES.items()},
+        "failed": text.failure(time.failure, time.samples),
+        "bytes": f"{time.mean_bytes:,.0f}",
+    }
+
+
+def _measured(row: Row) -> Row:
+    return {
+        **{f"{name} ms": text.with_interval(row, name) for name in ("mean", *QUANTILES)},
+        "failed": f"{row['failed']} of {row['n']:,}",
+        "bytes": f"{row['mean_ip_bytes'] or 0:,.0f}",
+        "verdict": row["verdict"],
+    }
+
+
+def _named(candidate: Candidate) -> Row:
+    return {
+        "suite": candidate.cell.suite.name,
+        "security": candidate.merits.security.label,
+        "timers": candidate.timers,
+    }
+
+
+def _outage_cost(cell: Cell) -> str:
+    settings = cell.settings
+    return (
+        f"A request outlasts an outage of {tuning.outage_survived_ms(settings) / 1000:.1f} s, "
+        f"and sends up to {tuning.dead_link_bytes(cell):,} bytes into a dead link"
+    )
+
+
+def _shortfalls(candidate: Candidate, requirements: Sequence[Requirement]) -> str:
+    missed = [
+        f"{gate.shown(r, value)} against {r}"
+        for r in requirements
+        if (value := gate.predicted_value(r, candidate.time)) >= r.limit
+    ]
+    return " and ".join(missed) or str(predict(candidate.cell, search.PACKET_BUDGET).obstacle)
+
+
+def _doubts(results: Results, cell: Cell, requirements: Sequence[Requirement]) -> list[str]:
+    row = results.cell(cell.id)
+    if row["verdict"] != VALID:
+        return [f"the cell is {row['verdict']}"]
+    found = (gate.judge(requirement, results, row) for requirement in requirements)
+    return [
+        f"{j.requirement} is {j.outcome} at {gate.shown(j.requirement, j.value)}"
+        + f" ({j.detail})" * bool(j.detail)
+        for j in found
+        if j.outcome != gate.MET
+    ]
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    policies: Sequence[Policy]
+    requirements: Sequence[Requirement]
+    admitted: int
+    candidates: Sequence[Candidate]
+
+    def finalists(self) -> list[Candidate]:
+        order = search.ranked(self.candidates, self.requirements)
+        return search.finalists(order) if order else []
+
+    def _front(self) -> dict[str, list[Row]]:
+        rows = [
+            _named(c) | _predicted(c.time) | {"qualifies": c.overshoot(self.requirements) < 1}
+            for c in search.pareto_front(self.candidates)
+        ]
+        return {"Pareto front of security, time and bytes (predicted)": rows}
+
+    def _nothing_qualifies(self) -> Conclusion:
+        closest = min(self.candidates, key=lambda c: (c.overshoot(self.requirements), c.mean_ms))
+        reason = (
+            f"The closest is {closest.cell.suite.name} with {closest.timers} timers "
+            f"(predicted): {_shortfalls(closest, self.requirements)}."
+        )
+        headline = f"Nothing qualifies on {closest.cell.profile.name}."
+        return Conclusion(headline, [reason], self._front())
+
+    def _reasons(self, choice: Candidate, results: Results | None) -> list[str]:
+        policies = ", ".join(policy.name for policy in self.policies)
+        reasons = [
+            f"{self.admitted} suites meet the policy ({policies}). They rank by maturity, by doing "
+            "without IP fragments, by being hybrid, and then by mean set-up time."
+        ]
+        if self.requirements:
+            how = (
+                f"with 95% confidence, in {results.cell(choice.cell.id)['n']:,} measured handshakes"
+                if results
+                else "by the model alone; nothing was measured"
+            )
+            reasons.append(f"It meets {' and '.join(map(str, self.requirements))} {how}.")
+        for other in self.candidates:
+            if other.cell.suite == choice.cell.suite and other is not choice:
+                reasons.append(
+                    f"With {other.timers} timers its p99 would be "
+                    f"{text.milliseconds(other.time.quantile_ms(0.99))} ms instead of "
+                    f"{text.milliseconds(choice.time.quantile_ms(0.99))} ms (predicted)."
+                )
+        if choice.timers == "tuned":
+            reasons.append(f"{_outage_cost(choice.cell)}.")
+        if not choice.merits.security.authenticated:
+            reasons.append(
+                "Its signatures are classical: recorded traffic is safe from a later quantum "
+                "computer, but live authentication is not. --policy pq-auth covers both."
+            )
+        return reasons
+
+    def conclude(self, results: Results | None) -> Conclusion:
+        if not (finalists := self.finalists()):
+            return self._nothing_qualifies()
+        doubts = {
+            c: _doubts(results, c.cell, self.requirements) if results else [] for c in finalists
+        }
+        choice = next((c for c in finalists if not doubts[c]), None)
+
+        def remark(c: Candidate) -> str:
+            if doubts[c] or not choice:
+                return "; ".join(doubts[c])
+            return "the choice" if c is choice else search.against(c, choice)
+
+        rows = [
+            _named(c)
+            | (_measured(results.cell(c.cell.id)) if results else _predicted(c.time))
+            | {"why": remark(c)}
+            for c in finalists
+        ]
+        tables = {f"Finalists ({'measured' if results else 'predicted'})": rows, **self._front()}
+        if not choice:
+            closest = min(finalists, key=lambda c: len(doubts[c]))
+            reason = f"The closest is {closest.cell.suite.name}: {remark(closest)}."
+            return Conclusion("The measurement confirms no finalist.", [reason], tables)
+        settings = [
+            {"setting": k, "value": setting_text(v)} for k, v in _tuned_values(choice.cell).items()
+        ]
+        headline = (
+            f"On {choice.cell.profile.name}, use {choice.cell.suite.name} "
+            f"({choice.merits.security.label}) with {choice.timers} timers."
+        )
+        return Conclusion(
+            headline, self._reasons(choice, results), tables | {"Settings": settings}, choice.cell
+        )
+
+
+def _settings_table(before: Cell, after: Cell) -> list[Row]:
+    def column(cell: Cell) -> Row:
+        settings = cell.settings
+        seconds = {
+            "outage survived, s": tuning.outage_survived_ms(settings),
+            "the same in mid-handshake, s": tuning.outage_survived_half_open_ms(settings),
+            "gives up after, s": settings.send_times_ms()[-1],
+        }
+        return {
+            **{name: setting_text(value) for name, value in _tuned_values(cell).items()},
+            **{name: f"{value / 1000:.1f}" for name, value in seconds.items()},
+            "bytes into a dead link": f"{tuning.dead_link_bytes(cell):,}",
+        }
+
+    old, new = column(before), column(after)
+    return [{"setting": name, "before": old[name], "after": new[name]} for name in old]
+
+
+def _change(old_p99: float, new_p99: float, old_bytes: float, new_bytes: float) -> str:
+    figures = f"p99 goes from {text.milliseconds(old_p99)} ms to {text.milliseconds(new_p99)} ms"
+    if old_p99 < float("inf") and old_p99 > 1.1 * new_p99:
+        figures += f", {old_p99 / new_p99:.1f} times lower"
+    return f"{figures}, for {new_bytes / old_bytes - 1:+.1%} bytes"
+
+
+def _harm(old: Row, new: Row) -> str | None:
+    if new["verdict"] != VALID or old["verdict"] not in (VALID, PROBE_FAILED):
+        return "a cell is not valid"
+    if old["verdict"] == VALID and new["failure_share_low"] > old["failure_share_high"]:
+        return "more handshakes failed"
+    slower = statistics.ratio(statistics.mean_of(new), statistics.mean_of(old)).low
+    # A mean leaves failures out, so it may rise because fewer handshakes fail.
+    return "handshakes got slower" if (slower or 0) > 1.1 and not old["failed"] else None
+
+
+def conclude_tuning(
+    before: Cell, after: Cell, peer_ms: float, results: Results | None
+) -> Conclusion:
+    old, new = predict(before), predict(after)
+    subject = f"{after.suite.name} on {after.profile.name}"
+    tables = {
+        "Settings": _settings_table(before, after),
+        "Predicted, without CPU time": [
+            {"settings": "before", **_predicted(old.time)},
+            {"settings": "after", **_predicted(new.time)},
+        ],
+    }
+    if new.obstacle:
+        return Conclusion(f"No settings make {subject} work: {new.obstacle}.", [], tables)
+    how, figures = "predicted", [t.quantile_ms(0.99) for t in (old.time, new.time)]
+    figures += [old.time.mean_bytes, new.time.mean_bytes]
+    if results:
+        rows = results.cell(before.id), results.cell(after.id)
+        named = zip(("before", "after"), rows, strict=True)
+        tables = {"Measured": [{"settings": k, **_measured(row)} for k, row in named], **tables}
+        if harm := _harm(*rows):
+            return Conclusion(f"The tuned settings are not confirmed: {harm}.", [], tables)
+        how, figures = (
+            "measured",
+            [row[name] for name in ("p99_ms", "mean_ip_bytes") for row in rows],
+        )
+    headline = f"Tuned for {subject}, {_change(*figures)} ({how})."
+    if old.obstacle:
+        headline = f"Only the tuned settings make {subject} work: before, {old.obstacle}."
+    slowest_ms = tuning.slowest_exchange_ms(new.exchanges, after, peer_ms)
+    reasons = [
+        f"Without loss no answer takes longer than {slowest_ms:,.0f} ms, allowing the peer "
+        f"{peer_ms:,.0f} ms (--peer-time); the first repeat comes at "
+        f"{after.settings.send_times_ms()[1]:,} ms.",
+        f"{_outage_cost(after)}.",
+    ]
+    if before.settings.send_times_ms() == after.settings.send_times_ms():
+        reasons.insert(0, "The timers stay as they were.")
+    return Conclusion(headline, reasons, tables, after)
