@@ -46,9 +46,9 @@ $(BIN)/pip:
 
 .venv/.ready: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "set-up: installing the Python packages" >&2
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable . >&2
+	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable . >&2
 	@touch $@
 
 .venv/.ready-dev: .venv/.ready
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' >&2
+	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]' >&2
 	@touch $@

@@ -2,23 +2,20 @@
 ARG BASE=debian:trixie-slim
 
 FROM ${BASE} AS runtime
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends iproute2 openssl python3 util-linux \
+RUN echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/pqike \
+    && apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        iperf3 iproute2 openssl python3 python3-cryptography util-linux \
     && rm -rf /var/lib/apt/lists/*
 
 FROM runtime AS build
+COPY libraries /context
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bzip2 cmake gcc libc6-dev libssl-dev make patch pkg-config
-WORKDIR /context
-COPY build.sh ./
-COPY sources sources
-COPY patches patches
-RUN sh build.sh /opt/pqike release strongswan
-COPY generated generated
-RUN sh build.sh /opt/pqike release liboqs
-COPY plugins plugins
-RUN sh build.sh /opt/pqike release plugins
+        bzip2 cmake gcc libc6-dev libssl-dev make patch pkg-config \
+    && cd /context && sh build.sh /opt/pqike release strongswan liboqs
+COPY plugins /context/plugins
+RUN cd /context && sh build.sh /opt/pqike release plugins
 
 FROM runtime
 COPY --from=build /opt/pqike /opt/pqike

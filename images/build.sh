@@ -5,7 +5,8 @@
 #
 # Run it in a build context: a copy of this folder with sources/ and generated/ added.
 # VARIANT is "release", "sanitize" (ASan in strongSwan, and UBSan too in our code) or "stock"
-# (unpatched strongSwan with its ml plugin). Stages let Docker cache each step.
+# (unpatched strongSwan with its ml plugin). The two libraries are built side by side, since
+# each has long steps that use one core; the plugins follow.
 set -eu
 
 prefix=$1
@@ -15,6 +16,8 @@ context=$PWD
 jobs=$(nproc)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+# Background jobs ignore Ctrl-C, but stop once their folder is gone.
+trap 'exit 130' INT TERM
 
 cflags="-O2"
 own_cflags=""
@@ -35,6 +38,7 @@ liboqs() {
     # The crate holds the library one folder down.
     if [ -d liboqs ]; then cd liboqs; fi
     cmake -S . -B build -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib \
+        -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_FLAGS=-pipe \
         -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
         -DOQS_BUILD_ONLY_LIB=ON -DOQS_DIST_BUILD=ON -DOQS_ENABLE_KEM_HQC=ON \
         -DOQS_MINIMAL_BUILD="$(cat "$context/generated/liboqs-algorithms")"
@@ -80,6 +84,7 @@ plugins() {
     cd "$context"
     installed=$prefix/lib/ipsec/plugins/libstrongswan
     "$prefix/bin/strongswan-cc" -shared plugins/sa-trace/*.c -o "$installed-sa-trace.so" -lcharon
+    "$prefix/bin/strongswan-cc" -shared plugins/slow-cpu/*.c -o "$installed-slow-cpu.so" -lcharon
     if [ "$variant" != stock ]; then
         "$prefix/bin/strongswan-cc" -shared -Igenerated plugins/oqs/*.c -o "$installed-oqs.so" \
             -loqs -lcrypto
@@ -89,11 +94,21 @@ plugins() {
     fi
 }
 
+running=""
+finish() {
+    failed=0
+    for job in $running; do wait "$job" || failed=1; done
+    running=""
+    return $failed
+}
+
 for stage in "$@"; do
     case $stage in
-    liboqs) liboqs ;;
-    strongswan) strongswan ;;
-    plugins) plugins ;;
+    liboqs) liboqs & ;;
+    strongswan) strongswan & ;;
+    plugins) finish; plugins & ;;
     *) echo "build.sh: unknown stage $stage" >&2 && exit 2 ;;
     esac
+    running="$running $!"
 done
+finish

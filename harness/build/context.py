@@ -52,13 +52,13 @@ def digest(files: Files) -> str:
 
 
 @contextmanager
-def build_context(files: Files) -> Iterator[Path]:
+def build_context(files: Files, sources: str = "sources") -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="pqike-build-") as scratch:
         context = Path(scratch)
         for name, content in files.items():
             (context / name).parent.mkdir(parents=True, exist_ok=True)
             (context / name).write_bytes(content)
-        (context / "sources").mkdir()
+        (context / sources).mkdir()
         for source in SOURCES.values():
-            shutil.copyfile(fetch(source), context / "sources" / source.name)
+            shutil.copyfile(fetch(source), context / sources / source.name)
         yield context

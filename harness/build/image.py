@@ -37,7 +37,7 @@ def _base_image() -> str:
     mirror = debian.configured_mirror()
     with tempfile.TemporaryDirectory(prefix="pqike-base-") as scratch:
         archive = Path(scratch) / "base.tar"
-        bootstrap = ["mmdebstrap", "--variant=minbase", _RELEASE, str(archive)]
+        bootstrap = ["mmdebstrap", "--variant=apt", _RELEASE, str(archive)]
         run_logged("bootstrap", [*bootstrap, mirror] if mirror else bootstrap)
         run_logged("bootstrap", ["docker", "import", archive, _BOOTSTRAPPED_BASE])
     return _BOOTSTRAPPED_BASE
@@ -47,12 +47,16 @@ def _image_files() -> Files:
     agent = (
         "__init__.py",
         "harness/__init__.py",
-        "harness/node/*.py",
+        "harness/node/**/*.py",
         "analysis/__init__.py",
         "analysis/link/*.py",
     )
     return {
-        **recipe_files(),
+        # Each layer costs seconds, so all that the libraries need comes in one.
+        **{
+            name if name.startswith("plugins/") else f"libraries/{name}": content
+            for name, content in recipe_files().items()
+        },
         **read_files(DATA / "images", "Dockerfile"),
         **read_files(DATA.parent, *agent, under="agent/pqike/"),
     }
@@ -69,7 +73,7 @@ def node_image() -> str:
     with locked("image"):
         if not has_image(tag):
             base = _base_image()
-            with build_context(_image_files()) as context:
+            with build_context(_image_files(), "libraries/sources") as context:
                 announce(f"building the image {tag}; the first one takes a few minutes")
                 # With the host's network, apt reaches whatever mirror the host reaches.
                 build = [
