@@ -135,7 +135,7 @@ def issue_trial_keys(
 
     async def issue() -> Credentials:
         async with new_runtime() as runtime:
-            node = (await runtime.start_nodes())[INITIATOR.role]
+            _, node, _ = await runtime.start_nodes()
             return await credentials_for(node, cell, own and replace(own, keys={}))
 
     return asyncio.run(issue())

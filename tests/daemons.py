@@ -46,7 +46,7 @@ def connect(prefix, folder):
                 wait_until(lambda: "INSTALLED" in swanctl(peer, "--list-sas").stdout, 20)
                 listing = swanctl(peer, "--list-sas").stdout
             await lane.link.call("end")
-            await lane.link.download("capture", folder / "capture.pcap")
+            await lane.link.append("capture", folder / "capture.pcap")
             return listing, read_capture([folder / "capture.pcap"]).handshakes[0]
 
     return asyncio.run(run())

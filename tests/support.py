@@ -11,8 +11,8 @@ from pqike.analysis.results.folder import Results
 from pqike.analysis.spec.experiment import Selection, parse_assignments, resolve_experiment
 from pqike.harness.build.host import host_build
 from pqike.harness.lane.netns import NamespaceRuntime
-from pqike.harness.run.bench import Options
 from pqike.harness.run.entry import measure
+from pqike.harness.run.plan import Options, Plan
 
 PQIKE = [sys.executable, "-m", "pqike"]
 
@@ -35,7 +35,7 @@ def bench(out, *selection, runtime=None, seed=1, serial=False, save_keys=False, 
     options = Options(seed, "userspace", serial, save_keys)
     prefix = host_build()
     new_runtime = runtime or (lambda: NamespaceRuntime(prefix))
-    return measure(experiment(*selection, **more), options, new_runtime, out / "results")
+    return measure(Plan(experiment(*selection, **more), options), new_runtime, out / "results")
 
 
 def handshakes(results: Results):

@@ -55,7 +55,7 @@ def _pair_up(first: list[Row], second: list[Row]) -> tuple[list[tuple[Row, Row]]
         sides: dict[tuple[str, ...], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
         for side, cells in enumerate((first, second)):
             for cell in cells:
-                sides[tuple(cell[name] for name in columns)][side].append(cell)
+                sides[cell.get("case", ""), *(cell[name] for name in columns)][side].append(cell)
         if pairs := [(a[0], b[0]) for a, b in sides.values() if len(a) == len(b) == 1]:
             paired = {id(cell) for pair in pairs for cell in pair}
             return pairs, [cell for cell in (*first, *second) if id(cell) not in paired]
@@ -99,23 +99,26 @@ def _label(a: Row, b: Row) -> str:
             a[name] if a[name] == b[name] else f"[{a[name] or 'default'} -> {b[name] or 'default'}]"
         )
 
-    return f"{either('suite')} on {either('profile')} {either('settings')}".rstrip()
+    where = f"{either('suite')} on {either('profile')} {either('settings')}"
+    return f"{a.get('case', '')} {where}".strip()
 
 
 def _differences(runs: tuple[Results, Results], a: Row, b: Row) -> Iterator[Difference]:
     label, cells = _label(a, b), (a, b)
     samples = [run.samples[cell["cell_id"]] for run, cell in zip(runs, cells, strict=True)]
-    cpu_ms = max((c["mean_initiator_ms"] or 0) + (c["mean_responder_ms"] or 0) for c in cells)
+    cpu_ms = max(
+        (c.get("mean_initiator_ms") or 0) + (c.get("mean_responder_ms") or 0) for c in cells
+    )
     drift_ms = TIMER_DRIFT_MS + CPU_DRIFT * cpu_ms
 
-    if a["established"] and b["established"]:
+    if a["established"] and b["established"] and "case" not in a:
         fragments = [run.fragments[c["cell_id"]] for run, c in zip(runs, cells, strict=True)]
         old, new = (" ".join(text.pair(row, "fragments") for row in rows) for rows in fragments)
         totals = [
             sum(r["request_fragments"] + r["response_fragments"] for r in f) for f in fragments
         ]
         yield Difference(label, "fragments", old, new, old == new, totals[1] > totals[0])
-    for figure in ("failed", "retransmitted"):
+    for figure in filter(a.__contains__, ("failed", "retransmitted")):
         old, new = (f"{cell[figure]} of {cell['n']}" for cell in cells)
         p_value = _counts_differ(a[figure], a["n"], b[figure], b["n"])
         yield Difference(label, figure, old, new, p_value, b[figure] / b["n"] > a[figure] / a["n"])
@@ -141,7 +144,11 @@ def _threshold(p_values: list[float]) -> float:
 
 def _conditions(results: Results) -> Row:
     run = results.run
-    return {**{k: run[k] for k in ("runtime", "link", "serial")}, **run["versions"], **run["host"]}
+    return {
+        **{k: run[k] for k in ("runtime", "link", "serial")},
+        **run["versions"],
+        **(run["host"] or {}),
+    }
 
 
 def compare(first: Results, second: Results) -> Comparison:

@@ -141,7 +141,11 @@ def requirements_of(results: Results) -> list[Requirement]:
 def gate_rows(results: Results, requirements: Sequence[Requirement]) -> list[Row]:
     return [
         {
-            **{name: cell[name] for name in ("suite", "profile", "settings")},
+            **{
+                name: cell[name]
+                for name in ("case", "suite", "profile", "settings")
+                if name in cell
+            },
             "requirement": requirement.text,
             "measured": shown(requirement, found.value),
             "outcome": found.outcome,

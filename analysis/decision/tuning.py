@@ -35,7 +35,7 @@ _MAX_PACKET_RESERVE = 1.2
 def assumed_peer_ms(cell: Cell) -> float:
     """The longest that a peer takes to answer, on hardware slower than the catalogue's."""
     slowest = max(row.cpu_ms for row in (*cell.suite.key_exchanges, cell.suite.signature))
-    return max(LEAST_PEER_MS, SLOWER_PEER * slowest)
+    return max(LEAST_PEER_MS, SLOWER_PEER * slowest * max(cell.settings.slowdowns))
 
 
 def _transit_ms(message: messages.Message, path: Direction) -> float:

@@ -151,6 +151,19 @@ class Direction:
         return sum(hop.longest_delay_ms for hop in self.hops)
 
     @property
+    def least_delay_ms(self) -> float:
+        return sum(
+            min(hop.timeline.delays_ms if hop.timeline else [hop.delay_ms]) - hop.jitter_ms
+            for hop in self.hops
+            if not hop.reorder_pct
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Only a delay and independent loss."""
+        return self == self.plain(self.hops[0].delay_ms, self.hops[0].loss_pct)
+
+    @property
     def sender_mtu(self) -> int:
         """The size to which the sender's IP layer fragments, once it has learnt what it can."""
         return MTU if self.black_hole else self.mtu
@@ -207,6 +220,18 @@ class Profile:
         return Profile(
             self.name, self.uplink.obstacles_only(), self.downlink.obstacles_only(), self.nat
         )
+
+    def without_loss(self) -> "Profile":
+        def spared(hop: Hop) -> Hop:
+            steps = hop.timeline and replace(
+                hop.timeline, losses_pct=(0,) * len(hop.timeline.starts_s)
+            )
+            return replace(
+                hop, loss_pct=0, burst_packets=0, burst_ms=0, corrupt_pct=0, timeline=steps
+            )
+
+        up, down = (replace(path, hops=tuple(map(spared, path.hops))) for path in self.directions)
+        return replace(self, uplink=up, downlink=down)
 
     def __str__(self) -> str:
         return f"{self.name} (uplink {self.uplink}; downlink {self.downlink}{'; NAT' * self.nat})"

@@ -5,12 +5,12 @@ Queues, bursts, the learnt MTU and the place on a timeline are kept for each han
 
 import hashlib
 import struct
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pqike.analysis.link.definition import MTU, Direction, Hop, Profile
+from pqike.analysis.link.definition import DOWNLINK, MTU, Direction, Hop, Profile
 
 Draw = Callable[[], float]
 
@@ -51,7 +51,7 @@ class _Flow:
     began_ms: float
     phase: float
     hops: dict[tuple[int, int], _HopState] = field(default_factory=dict)
-    attempts: Counter[tuple[int, ...]] = field(default_factory=Counter)
+    attempts: dict[tuple[int, ...], int] = field(default_factory=dict)
     first_oversized: dict[int, int] = field(default_factory=dict)
     """For each direction, the message that taught the sender the path's MTU."""
 
@@ -89,8 +89,17 @@ class LinkEmulator:
     So one seed drops the same packets of each handshake, at any pace and on any machine.
     """
 
-    def __init__(self, profile: Profile, seed: str) -> None:
-        self._directions = profile.directions
+    def __init__(
+        self, profile: Profile, seed: str, shared: bool = False, data_loss_only: bool = False
+    ) -> None:
+        """A `shared` link has one queue, burst and timeline for all its traffic.
+
+        With `data_loss_only`, only TCP segments with data on the downlink can be lost.
+        """
+        self._directions, self._shared = profile.directions, shared
+        self._lossless = data_loss_only and LinkEmulator(profile.without_loss(), seed)
+        self._plain = [path.is_plain for path in profile.directions]
+        self.least_delay_ms = min(path.least_delay_ms for path in profile.directions)
         self._key = hashlib.sha256(seed.encode()).digest()
         self._first_phase = int.from_bytes(self._key[:4]) / 2**32
         self._words = struct.Struct(f"<{_MOST_DRAWS_FOR_A_HOP * len(profile.uplink.hops)}I")
@@ -98,28 +107,33 @@ class LinkEmulator:
 
     def _dice(self, identity: tuple[int, ...], attempt: int) -> Draw:
         stream = hashlib.shake_128(self._key + _DRAW_KEY.pack(*identity, attempt))
-        return (
-            word / 2**32 for word in self._words.unpack(stream.digest(self._words.size))
-        ).__next__
+        return map((2.0**-32).__mul__, self._words.unpack(stream.digest(self._words.size))).__next__
 
     def forget(self, handshake: int) -> None:
         self._flows.pop(handshake, None)
 
     def carry(self, direction: int, packet: Packet, now_ms: float) -> list[Delivery]:
         """When each copy of the packet leaves the link; no copy, if it is lost."""
-        path, flow = self._directions[direction], self._flows.get(packet.handshake)
-        if not flow:
-            phase = (self._first_phase + packet.handshake * _GOLDEN_STEP) % 1
-            flow = self._flows[packet.handshake] = _Flow(now_ms, phase)
-        identity = (direction, *packet[1:4])
-        attempt = flow.attempts[identity] = flow.attempts[identity] + 1
+        if self._lossless and not (direction == DOWNLINK and packet.fragment):
+            return self._lossless.carry(direction, packet, now_ms)
+        path, owner = self._directions[direction], 0 if self._shared else packet.handshake
+        if not (flow := self._flows.get(owner)):
+            flow = self._flows[owner] = _Flow(
+                now_ms, (self._first_phase + owner * _GOLDEN_STEP) % 1
+            )
+        identity = (packet.handshake, direction, *packet[1:4])
+        attempt = flow.attempts[identity] = flow.attempts.get(identity, 0) + 1
+        if self._plain[direction]:
+            (hop,) = path.hops
+            lost = hop.loss_pct and self._dice(identity, attempt)() * 100 < hop.loss_pct
+            return [] if lost else [Delivery(now_ms + hop.delay_ms, False)]
         if packet.ip_fragment and path.drop_ip_fragments:
             return []
         if packet.datagram_bytes > path.mtu and self._too_big(
             path, flow, direction, packet, attempt
         ):
             return []
-        draw = self._dice((packet.handshake, *identity), attempt)
+        draw = self._dice(identity, attempt)
         copies = [Delivery(now_ms, False)]
         for position, hop in enumerate(path.hops):
             copies = self._cross(hop, flow, (direction, position), copies, packet.ip_bytes, draw)

@@ -11,7 +11,7 @@ from pqike.analysis.report import tables, text
 from pqike.analysis.results import statistics
 from pqike.analysis.results.folder import Results, Row
 from pqike.analysis.results.statistics import CONFIDENCE, binomial_p_value
-from pqike.analysis.spec.settings import Settings
+from pqike.analysis.spec.settings import Settings, settings_of
 from pqike.analysis.spec.suite import Suite, parse_suite
 
 _CONDITIONS = Settings(virtual_ip=True)
@@ -24,7 +24,7 @@ def measured_points(results: Results) -> dict[published.Point, Row]:
         for cell in results.cells
         if tables.is_valid(cell)
         and cell["mean_ms"]
-        and tables.settings_of(cell) == _CONDITIONS
+        and settings_of(cell) == _CONDITIONS
         and not cell["nat"]
         and cell["uplink"]
         == cell["downlink"]

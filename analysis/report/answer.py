@@ -7,6 +7,7 @@ from pqike.analysis.decision.security import Security, security_of
 from pqike.analysis.report import tables, text
 from pqike.analysis.results import statistics
 from pqike.analysis.results.folder import Results, Row
+from pqike.analysis.spec.settings import settings_of
 from pqike.analysis.spec.suite import parse_suite
 
 _MOST_NAMED = 4
@@ -19,7 +20,7 @@ class Entry:
 
     @cached_property
     def security(self) -> Security:
-        return security_of(parse_suite(self.cell["suite"]), tables.settings_of(self.cell))
+        return security_of(parse_suite(self.cell["suite"]), settings_of(self.cell))
 
     @property
     def bytes(self) -> float:

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 
 from pqike.analysis.link.definition import Direction, Profile
 from pqike.analysis.model.prediction import predict
-from pqike.analysis.report import tables
 from pqike.analysis.report.answer import Entry
 from pqike.analysis.report.style import MARKERS, PALETTE, WIDTH, new_figure, wrapped
 from pqike.analysis.results.folder import Row
 from pqike.analysis.spec.cell import Cell
+from pqike.analysis.spec.settings import settings_of
 from pqike.analysis.spec.suite import parse_suite
 
 _MOST_CURVES, _MOST_PANELS, _STEPS = 5, 3, 11
@@ -39,8 +39,7 @@ DELAY = Axis("delay_ms", "loss_pct", "delay each way in ms", "{:g}% loss each wa
 
 def is_plain(profile: Profile) -> bool:
     """Only delay and independent loss, the same both ways: a point on these two axes."""
-    (hop, *_), ways = profile.uplink.hops, set(profile.directions)
-    return ways == {Direction.plain(hop.delay_ms, hop.loss_pct)}
+    return profile.uplink == profile.downlink and profile.uplink.is_plain
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:
@@ -51,9 +50,7 @@ def spread(items: Sequence[T], most: int) -> list[T]:
 
 def _model_ms(cells: list[Row], link: Mapping[str, float]) -> float:
     path = Direction.plain(**link)
-    cell = Cell(
-        parse_suite(cells[0]["suite"]), Profile("", path, path), tables.settings_of(cells[0])
-    )
+    cell = Cell(parse_suite(cells[0]["suite"]), Profile("", path, path), settings_of(cells[0]))
     cpu_ms = np.mean([c["mean_initiator_ms"] + c["mean_responder_ms"] for c in cells])
     mean_ms = predict(cell).time.mean_ms
     return np.nan if mean_ms is None else mean_ms + float(cpu_ms)

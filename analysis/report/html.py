@@ -66,15 +66,27 @@ def repeat_command(run: Row) -> str:
     for word in words:
         if word in ("--out", "--seed"):
             next(words, None)
-        elif not word.startswith(("--out=", "--seed=")):
+        elif not word.startswith(("--out=", "--seed=", "--resume")):
             kept.append(word)
     return shlex.join([*kept, "--seed", str(run["seed"])])
+
+
+def _hosts(run: Row) -> list[str]:
+    def describe(details: Row) -> str:
+        host, worker = details.get("host") or run["host"], details.get("worker")
+        name = f"{worker['hostname']} (worker {worker['name']}): " if worker else ""
+        return (
+            f"{name}{host['cpu'] or host['machine']}, {host['cores']} cores, Linux {host['kernel']}"
+        )
+
+    return sorted({describe(details) for details in run["cells"].values()})
 
 
 def write_page(results: Results, name: str, template: str = "", /, **content: object) -> Path:
     page = _TEMPLATES.get_template(f"{template or name}.j2").render(
         run=results.run,
         run_line=tables.run_line(results),
+        hosts=_hosts(results.run),
         repeat=repeat_command(results.run),
         invalid=sum(map(tables.is_faulty, results.cells)),
         cells=len(results.cells),

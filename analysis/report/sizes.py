@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 from pqike.analysis.link.definition import MTU
 from pqike.analysis.model.messages import Exchange, exchanges
-from pqike.analysis.report import tables, text
+from pqike.analysis.report import text
 from pqike.analysis.results.folder import Results, Row
+from pqike.analysis.spec.settings import settings_of
 from pqike.analysis.spec.suite import parse_suite
 
 FRAGMENT_SIZES = (1280, 1480)
 
 
 def _predicted(results: Results, cell: Row, **changes: int) -> list[Exchange]:
-    settings = tables.settings_of(cell).model_copy(update=changes)
+    settings = settings_of(cell).model_copy(update=changes)
     return exchanges(parse_suite(cell["suite"]), settings, results.profile_of(cell))
 
 

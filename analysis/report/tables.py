@@ -9,8 +9,10 @@ from pqike.analysis.model.prediction import caveat_lines, stock_exchanges
 from pqike.analysis.report import text
 from pqike.analysis.results.folder import Results, Row
 from pqike.analysis.results.model_check import AGREES
+from pqike.analysis.results.precision import reach
+from pqike.analysis.results.statistics import mean_of
 from pqike.analysis.results.verdict import UNSUPPORTED, VALID
-from pqike.analysis.spec.settings import Settings
+from pqike.analysis.spec.settings import settings_of
 from pqike.analysis.spec.suite import parse_suite
 
 NUMERIC_COLUMNS = (
@@ -42,7 +44,7 @@ class Group:
 
 
 def label(cell: Row) -> str:
-    return f"{cell['suite']} on {cell['profile']} {cell['settings']}".rstrip()
+    return f"{cell.get('case', '')} {cell['suite']} on {cell['profile']} {cell['settings']}".strip()
 
 
 def is_valid(cell: Row) -> bool:
@@ -54,8 +56,10 @@ def is_faulty(cell: Row) -> bool:
     return cell["verdict"] not in (VALID, UNSUPPORTED)
 
 
-def settings_of(cell: Row) -> Settings:
-    return Settings(**{name: cell[name] for name in Settings.model_fields if name in cell})
+def is_imprecise(results: Results, cell: Row) -> bool:
+    wanted = results.run["experiment"].get("precision")
+    # The figures in the folder are rounded.
+    return bool(wanted and is_valid(cell) and reach(mean_of(cell)) > wanted * 1.001)
 
 
 def groups(results: Results) -> list[Group]:
@@ -111,7 +115,7 @@ def verdict_row(cell: Row) -> Row:
     }
 
 
-def remarks(results: Results) -> list[str]:
+def instrument_remarks(results: Results) -> list[str]:
     found = []
     for cell in results.cells:
         name = label(cell)
@@ -121,22 +125,34 @@ def remarks(results: Results) -> list[str]:
             found.append(f"{name} is NOT VALID ({cell['verdict']}): {cell['verdict_detail']}")
         if cell["attempts"] > 1:
             found.append(f"{name} took {cell['attempts']} attempts; run.json has the faults")
+        if is_imprecise(results, cell):
+            found.append(f"{name} did not reach the precision within {cell['n']:,} handshakes")
         if cell["failure_causes"]:
             found.append(f"{name}: {cell['failure_causes']}")
+        if cell.get("load_cpu_share") is not None:
+            found.append(f"{name}: the load used {cell['load_cpu_share']:.0%} of its core")
+    if not results.run["complete"]:
+        found.append(f"The run did not finish; {len(results.cells)} of its cells did.")
+    return found
+
+
+def remarks(results: Results) -> list[str]:
+    found = instrument_remarks(results)
+    for cell in results.cells:
         if cell["model_check"] != AGREES and is_valid(cell):
-            found.append(f"{name}: the model {cell['model_check']}")
+            found.append(f"{label(cell)}: the model {cell['model_check']}")
         if cell["gateway_needs"]:
             found.append(f"{cell['suite']}, on a real gateway: {cell['gateway_needs']}")
     found += caveat_lines((parse_suite(c["suite"]), settings_of(c)) for c in results.cells)
-    if not results.run["complete"]:
-        found.append(f"The run did not finish; {len(results.cells)} of its cells did.")
     return list(dict.fromkeys(found))
 
 
 def run_line(results: Results) -> str:
     run, cells = results.run, results.cells
-    line = f"{sum(cell['n'] for cell in cells):,} handshakes"
-    if run["wall_s"]:
+    line = f"{sum(cell['n'] for cell in cells):,} {'trials' if results.scenario else 'handshakes'}"
+    if run["wall_s"] and results.scenario:
+        line += f" in {run['wall_s']:.1f} s"
+    elif run["wall_s"]:
         summed_s = sum(cell["established"] * (cell["mean_ms"] or 0) for cell in cells) / 1000
         line += f" in {run['wall_s']:.1f} s; their set-up times add up to {summed_s:,.1f} s"
     return f"{line}. Runtime {run['runtime']}, link {run['link']}, seed {run['seed']}."

@@ -9,7 +9,7 @@ import numpy as np
 from pqike.analysis.link.definition import DOWNLINK, UPLINK
 from pqike.analysis.model.distribution import QUANTILES
 from pqike.analysis.model.prediction import gateway_needs, predict
-from pqike.analysis.results import causes, statistics
+from pqike.analysis.results import causes, precision, statistics
 from pqike.analysis.results.handshakes import Evidence, Record, fragment_rows, gather
 from pqike.analysis.results.model_check import check_model
 from pqike.analysis.results.observation import Observation
@@ -28,7 +28,7 @@ class CellResult:
     faults: list[Fault]
 
 
-def _rounded(row: Row) -> Row:
+def rounded(row: Row) -> Row:
     """Microseconds for times, and six digits for shares, which may be tiny."""
     return {
         name: (round(value, 3) if name.endswith("_ms") else float(f"{value:.6g}"))
@@ -43,26 +43,21 @@ def _mean(values: list[float | None]) -> float | None:
     return sum(known) / len(known) if known else None
 
 
+def time_estimates(times: statistics.Floats, mean: statistics.Estimate) -> Row:
+    """A failure is an infinite time."""
+    n, failed = len(times), int(np.isinf(times).sum())
+    row: Row = {"n": n, "established": n - failed, "failed": failed, **mean.columns("mean")}
+    for name, level in QUANTILES.items():
+        row |= statistics.quantile(times, level).columns(name)
+    return row | statistics.share(failed, n).columns("failure_share", "")
+
+
 def _estimates(evidence: Evidence) -> Row:
     cell, records = evidence.observation.cell, evidence.records
     times = np.array([record.setup_ms or math.inf for record in records])
-    established = times[np.isfinite(times)]
-    n, retransmitted = len(records), sum(record.retransmits > 0 for record in records)
-    lossy = cell.profile.uplink.loss_pct or cell.profile.downlink.loss_pct
-    row: Row = {
-        "n": n,
-        "established": len(established),
-        "failed": n - len(established),
-        "retransmitted": retransmitted,
-    }
-    row |= statistics.mean(established, cell.settings.send_times_ms()[1] * bool(lossy)).columns(
-        "mean"
-    )
-    for name, level in QUANTILES.items():
-        row |= statistics.quantile(times, level).columns(name)
-    row |= statistics.share(retransmitted, n).columns("retransmit_share", "")
-    row |= statistics.share(n - len(established), n).columns("failure_share", "")
-    return row
+    row = time_estimates(times, precision.mean_estimate(cell, times[np.isfinite(times)]))
+    row["retransmitted"] = retransmitted = sum(record.retransmits > 0 for record in records)
+    return row | statistics.share(retransmitted, len(records)).columns("retransmit_share", "")
 
 
 def _instrument(evidence: Evidence) -> Row:
@@ -81,6 +76,7 @@ def _instrument(evidence: Evidence) -> Row:
             row[f"{name}_delay_{figure}_ms"] = delay.value
             lateness = statistics.quantile(traffic.lateness_ms, QUANTILES[figure])
             row[f"{name}_late_{figure}_ms"] = lateness.value
+    row["load_cpu_share"] = seen.load and seen.load.cpu_s / seen.load.wall_s
     span_s = achieved_span_s(seen)
     row["starts_per_s"] = (len(seen.starts) - 1) / span_s if span_s else None
     return row
@@ -112,8 +108,8 @@ def evaluate(observation: Observation, attempt: int = 1) -> CellResult:
     }
     names = [field.name for field in fields(Record)]
     return CellResult(
-        _rounded(summary),
-        [_rounded(identity | {name: getattr(r, name) for name in names}) for r in evidence.records],
+        rounded(summary),
+        [rounded(identity | {name: getattr(r, name) for name in names}) for r in evidence.records],
         [identity | row for row in fragment_rows(evidence.captured.values())],
         faults,
     )

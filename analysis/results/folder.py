@@ -21,7 +21,7 @@ DECISION_FILE = "decision.json"
 
 Row = dict[str, Any]
 
-_TEXT_COLUMNS = {"cell_id", "suite", "profile", "settings", "spi"}
+_TEXT_COLUMNS = {"cell_id", "suite", "profile", "settings", "spi", "load", "case"}
 _WORDS = {"": None, "true": True, "false": False}
 
 
@@ -74,6 +74,10 @@ class Results:
             raise InputError(f"{self.path} has format {version}, but this pqike reads {FORMAT}")
         return run
 
+    @property
+    def scenario(self) -> Row | None:
+        return self.run.get("scenario")
+
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
         return {
@@ -102,10 +106,14 @@ class Results:
                 yield _CheckedRow({name: _typed(name, row[name]) for name in names})
 
     @cached_property
+    def planned(self) -> list[Row]:
+        return list(self._rows("cells.csv"))
+
+    @cached_property
     def cells(self) -> list[Row]:
         """Each finished cell's definition and summary, in the order of the experiment."""
         summaries = {row["cell_id"]: row for row in self._rows("summary.csv")}
-        planned = list(self._rows("cells.csv"))
+        planned = self.planned
         cells = [row | summaries[row["cell_id"]] for row in planned if row["cell_id"] in summaries]
         if self.run["complete"] and len(cells) < len(planned):
             raise InputError(
@@ -142,16 +150,16 @@ class Results:
         columns: dict[str, tuple[list[float], list[float], list[str]]] = {
             cell["cell_id"]: ([], [], []) for cell in self.cells
         }
-        for row in self.of_finished_cells("handshakes.csv", "setup_ms", "ip_bytes", "spi"):
+        file, time = ("trials.csv", "time_ms") if self.scenario else ("handshakes.csv", "setup_ms")
+        for row in self.of_finished_cells(file, time, "ip_bytes", "spi"):
             times, sizes, spis = columns[row["cell_id"]]
-            times.append(row["setup_ms"] or math.inf)
-            sizes.append(row["ip_bytes"])
-            spis.append(row["spi"])
+            times.append(math.inf if row[time] is None else row[time])
+            sizes.append(row.get("ip_bytes", 0))
+            spis.append(row.get("spi", ""))
         for cell in self.cells:
             if (count := len(columns[cell["cell_id"]][0])) != cell["n"]:
                 raise InputError(
-                    f"{self.path}: handshakes.csv has {count} of the {cell['n']} handshakes "
-                    f"of {cell['cell_id']}"
+                    f"{self.path}: {file} has {count} of the {cell['n']} rows of {cell['cell_id']}"
                 )
         return {
             cell_id: Sample(np.array(times, float), np.array(sizes, float), spis)

@@ -32,6 +32,17 @@ class Start:
     """A daemon discarded one of its messages for exceeding max_packet."""
 
 
+@dataclass(frozen=True)
+class LoadAccount:
+    """Of the core that a daemon shared with the user's workload."""
+
+    wall_s: float
+    cpu_s: float
+    core_busy_s: float
+    ending: str
+    """The workload's last words, if it ended by itself."""
+
+
 @dataclass
 class Observation:
     cell: Cell
@@ -44,8 +55,10 @@ class Observation:
     """In start order."""
     wire_spis: list[str] = field(default_factory=list)
     """What the handshake numbers in `passages` stand for."""
-    planned_span_s: float | None = None
-    """From the first start to the last, as paced; None when run one at a time."""
+    rounds: list[tuple[int, float]] = field(default_factory=list)
+    """Each paced run of starts: the index of its first, and the seconds planned until its last."""
+    load: LoadAccount | None = None
+    changed_from_stock: dict[str, object] = field(default_factory=dict)
     cpu_s: tuple[float, float] = (0, 0)
     peak_memory_kib: tuple[int, int] = (0, 0)
     socket_drops: int = 0
@@ -56,7 +69,7 @@ class Observation:
     providers: dict[str, str] = field(default_factory=dict)
     """The plugin behind each of the suite's key exchanges."""
     receive_buffer: int = 0
-    session_keys: str = ""
+    session_keys: list[str] = field(default_factory=list)
 
     @property
     def cpu_ms_each(self) -> tuple[float, float]:

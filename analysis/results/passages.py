@@ -64,6 +64,17 @@ class Passages:
         lateness_ms = (delivered["left"] - delivered["due"])[delivered["due"] > 0] / 1e6
         return Traffic(len(rows), len(rows) - len(delivered), delays_ms, mislaid, lateness_ms)
 
+    def lost_esp(self, direction: int) -> int:
+        rows = self._rows[(self._rows["handshake"] == -1) & (self._rows["direction"] == direction)]
+        return int((rows["left"] == 0).sum())
+
+    def transfers_that_lost_data(self) -> tuple[int, int]:
+        """Of the TCP connections that brought data down: those that lost a first copy, and all."""
+        rows = self._rows[(self._rows["handshake"] < -1) & (self._rows["direction"] == DOWNLINK)]
+        rows = rows[rows["fragment"] == 1]
+        firsts = rows[np.unique(rows[["handshake", "message_id"]], return_index=True)[1]]
+        return len(set(firsts["handshake"][firsts["left"] == 0])), len(set(firsts["handshake"]))
+
     def largest(self, direction: int) -> tuple[int, int]:
         """The largest packet that entered, and the largest that left."""
         rows = self._rows[self._rows["direction"] == direction]

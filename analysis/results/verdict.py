@@ -1,7 +1,7 @@
 """Checks the instrument. No check looks at how slow a cell was, or at the model."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from pqike.analysis.results.handshakes import Evidence
 from pqike.analysis.results.observation import Observation, Start
 from pqike.analysis.results.statistics import binomial_p_value
 from pqike.analysis.spec.cell import Cell
+from pqike.analysis.spec.chain import PEERS
 
 VALID = "valid"
 PROBE_FAILED = "probe-failed"
@@ -25,6 +26,8 @@ FORWARDING_MS_EACH = 0.03
 MEAN_QUEUEING_MS = 5.0
 P95_QUEUEING_MS = 15.0
 P99_QUEUEING_MS = 50.0
+FOREIGN_SHARE = 0.2
+_TICKS_S = 0.1
 
 # IKEv2 transform types (RFC 7296, section 3.3.2; RFC 9370, section 2.2.1).
 _ENCRYPTION, _PRF, _INTEGRITY, _KEY_EXCHANGE, _FIRST_ADDITIONAL = 1, 2, 3, 4, 6
@@ -118,10 +121,16 @@ def _link_loss(evidence: Evidence) -> Iterator[str]:
 
 
 def _scheduling_lag(evidence: Evidence) -> Iterator[str]:
-    processing = [record.processing_ms for record in evidence.records if record.established]
-    if not processing:
+    seen, settings = evidence.observation, evidence.observation.cell.settings
+    # Beside a workload, waiting for the core is the result; `_load` checks that core instead.
+    watched = [not (seen.load and role == settings.constrained) for role in PEERS]
+    established = [
+        (r.initiator_ms or 0, r.responder_ms or 0) for r in evidence.records if r.established
+    ]
+    if not established:
         return
-    cpu_ms = sum(evidence.observation.cpu_ms_each)
+    processing = np.array(established) @ watched
+    cpu_ms = float(np.multiply(seen.cpu_ms_each, settings.slowdowns) @ watched)
     # The daemons' own CPU time is part of the result; only waiting for a core is a fault.
     mean = float(np.mean(processing)) - cpu_ms
     p95, p99 = np.quantile(processing, [0.95, 0.99], method="inverted_cdf") - cpu_ms
@@ -135,6 +144,23 @@ def _scheduling_lag(evidence: Evidence) -> Iterator[str]:
             f"handshakes waited for a CPU for {mean:.1f} ms on average, {p95:.1f} ms at p95 and "
             f"{p99:.1f} ms at p99, beside {cpu_ms:.1f} ms of work; stop other load on this machine"
         )
+
+
+def _load_ended(evidence: Evidence) -> Iterator[str]:
+    if (load := evidence.observation.load) and load.ending:
+        yield f"the --load command must run until it is stopped, but: {load.ending}"
+
+
+def _load(evidence: Evidence) -> Iterator[str]:
+    seen = evidence.observation
+    if load := seen.load:
+        daemon_s = seen.cpu_s[PEERS.index(seen.cell.settings.constrained)]
+        foreign_s = load.core_busy_s - load.cpu_s - daemon_s
+        if foreign_s > FOREIGN_SHARE * load.wall_s + _TICKS_S:
+            yield (
+                f"other work than the --load command took {foreign_s / load.wall_s:.0%} of its "
+                "core; stop other load on this machine"
+            )
 
 
 def _link_delay(evidence: Evidence) -> Iterator[str]:
@@ -167,13 +193,16 @@ def _link_delay(evidence: Evidence) -> Iterator[str]:
 
 
 def achieved_span_s(observation: Observation) -> float:
-    starts = observation.starts
-    return (starts[-1].started_ns - starts[0].started_ns) / 1e9 if starts else 0
+    """Without the pauses between rounds."""
+    firsts = [first for first, _ in observation.rounds] or [0]
+    rounds = (observation.starts[a:b] for a, b in zip(firsts, [*firsts[1:], None], strict=True))
+    return sum(starts[-1].started_ns - starts[0].started_ns for starts in rounds if starts) / 1e9
 
 
 def _pace(evidence: Evidence) -> Iterator[str]:
-    planned, achieved = evidence.observation.planned_span_s, achieved_span_s(evidence.observation)
-    if planned is not None and not planned / 2 - 0.5 <= achieved <= planned * 2 + 1:
+    seen = evidence.observation
+    planned, achieved = sum(span_s for _, span_s in seen.rounds), achieved_span_s(seen)
+    if seen.rounds and not planned / 2 - 0.5 <= achieved <= planned * 2 + 1:
         yield f"the starts took {achieved:.1f} s, but were planned over {planned:.1f} s"
 
 
@@ -207,24 +236,31 @@ _CHECKS: tuple[tuple[str, Callable[[Evidence], Iterator[str]], bool], ...] = (
     ("socket-drops", _socket_drops, True),
     ("capture-drops", _capture_drops, True),
     ("cookies", _cookies, False),
+    ("load-ended", _load_ended, False),
     ("wrong-suite", _wrong_suite, False),
     # Repeating until the loss looks right would select on the result.
     ("link-loss", _link_loss, False),
     ("scheduling-lag", _scheduling_lag, True),
+    ("foreign-load", _load, True),
     ("link-delay", _link_delay, True),
     ("pace-missed", _pace, True),
     ("unaccounted", _unaccounted, False),
 )
 _CHECKS_FOR_A_PROBE = 3
+MEASURED_AGAIN_ON_RESUME = {
+    *(name for name, _, repeatable in _CHECKS if repeatable),
+    *("daemon-died", "load-ended", "unaccounted"),
+}
 
 
-def find_faults(evidence: Evidence) -> list[Fault]:
+def find_faults(evidence: Evidence, skipped: Collection[str] = ()) -> list[Fault]:
     if reason := evidence.observation.unsupported:
         return [Fault(UNSUPPORTED, reason, False)]
     probe_failed = evidence.observation.probe_failed
     faults = [
         Fault(name, detail, repeatable)
         for name, check, repeatable in (_CHECKS[:_CHECKS_FOR_A_PROBE] if probe_failed else _CHECKS)
+        if name not in skipped
         for detail in check(evidence)
     ]
     if probe_failed:

@@ -36,10 +36,30 @@ def _link_columns(way: str, path: Direction) -> dict[str, object]:
 
 
 @dataclass(frozen=True)
+class Case:
+    """What a scenario does in a cell."""
+
+    name: str = ""
+    values: tuple[tuple[str, float | str], ...] = ()
+    algorithms: str = ""
+    """Shown in place of the suite, where that is not what runs."""
+
+    def __getitem__(self, name: str) -> float | str:
+        return dict(self.values)[name]
+
+    def get(self, name: str) -> float | str | None:
+        return dict(self.values).get(name)
+
+    def __str__(self) -> str:
+        return " ".join([self.name, *(f"{name}={value}" for name, value in self.values)])
+
+
+@dataclass(frozen=True)
 class Cell:
     suite: Suite
     profile: Profile
     settings: Settings
+    case: Case = Case()
 
     @cached_property
     def id(self) -> str:
@@ -48,8 +68,14 @@ class Cell:
         Only what differs from the defaults is hashed, so a new setting changes no existing ID.
         """
         definition = [self.suite.name, _link_digest(self.profile), self.settings.changed()]
+        definition += filter(None, [str(self.case)])
         digest = hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
-        parts = (self.suite.name[:80], self.profile.name[:40], digest[:8])
+        parts = (
+            *filter(None, [self.case.name]),
+            self.suite.name[:80],
+            self.profile.name[:40],
+            digest[:8],
+        )
         return "_".join(re.sub(r"[^a-z0-9+]+", "-", part.lower()).strip("-") for part in parts)
 
     @property
@@ -58,20 +84,27 @@ class Cell:
             f"{k}={setting_text(getattr(self.settings, k))}" for k in self.settings.changed()
         )
 
+    @property
+    def _algorithms(self) -> str:
+        return self.case.algorithms or self.suite.name
+
     def __hash__(self) -> int:
         return hash(self.id)
 
     def __str__(self) -> str:
-        return f"{self.suite.name} on {self.profile.name} {self.settings_label}".rstrip()
+        return (
+            f"{self.case} {self._algorithms} on {self.profile.name} {self.settings_label}".strip()
+        )
 
     def identity(self) -> dict[str, object]:
         """The columns that every results table starts with."""
-        return {"cell_id": self.id, "suite": self.suite.name, "profile": self.profile.name}
+        return {"cell_id": self.id, "suite": self._algorithms, "profile": self.profile.name}
 
     def definition(self) -> dict[str, object]:
         """The cell as one flat row; run.json has the steps of a timeline."""
         return {
             **self.identity(),
+            **({"case": str(self.case)} if self.case.name else {}),
             "settings": self.settings_label,
             **_link_columns("uplink", self.profile.uplink),
             **_link_columns("downlink", self.profile.downlink),

@@ -1,5 +1,6 @@
 """An experiment crosses suites, profiles and settings, from a file and from the command line."""
 
+import fnmatch
 import itertools
 import math
 import re
@@ -13,10 +14,10 @@ from pydantic import BeforeValidator, Field
 
 from pqike import DATA
 from pqike.analysis.link.definition import Profile
-from pqike.analysis.spec import documents
+from pqike.analysis.spec import documents, units
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.netem import parse_netem
-from pqike.analysis.spec.profile import load_profile
+from pqike.analysis.spec.profile import load_profile, shipped_profiles
 from pqike.analysis.spec.requirement import Requirement, parse_requirement
 from pqike.analysis.spec.sets import find_set
 from pqike.analysis.spec.settings import SETTABLE, Settings
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 DEFAULT_PROFILE = "leo-2pct"
 MAX_CELLS = 10_000
 MAX_HANDSHAKES = 100_000
+MAX_TOTAL = 20_000_000
 _LEAST_IPV6_MTU = 1280
 
 _Texts = Annotated[
@@ -50,6 +52,9 @@ class Selection(documents.Document):
     certs: str = ""
     settings: dict[str, _Texts] = Field(default_factory=dict)
     require: _Texts = Field(default_factory=list)
+    precision: Annotated[float, BeforeValidator(units.percent)] | None = Field(
+        default=None, ge=0.1, le=50
+    )
     n: int = Field(default=500, ge=1, le=MAX_HANDSHAKES)
     seed: int | None = Field(default=None, ge=0, lt=2**53)
 
@@ -64,6 +69,8 @@ class Experiment:
     requirements: tuple[Requirement, ...] = ()
     paired: bool = False
     """Whether the forwarder draws the same losses for every cell."""
+    precision: float | None = None
+    """The share of the mean within which its interval must lie; `n` is then the most to run."""
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, list[str]]:
@@ -107,7 +114,7 @@ def _suites(selection: Selection, own: "OwnChain | None") -> list[tuple[Suite, t
     if selection.kems or selection.sigs:
         kems = selection.kems or ["x25519"]
         sigs = selection.sigs or [own.signature.name if own else "ed25519"]
-        _limit_cells(len(kems) * len(sigs))
+        limit_cells(len(kems) * len(sigs))
         chosen += [(parse_suite(f"{kem}/{sig}"), ()) for kem in kems for sig in sigs]
     for signature in (suite.signature for suite, _ in chosen):
         if own and signature.name.removesuffix("pss") != own.signature.name:
@@ -125,7 +132,11 @@ def _own_chain(folder: Path) -> "OwnChain":
 
 
 def _profiles(selection: Selection, folder: Path) -> list[Profile]:
-    profiles = [load_profile(text, folder) for text in dict.fromkeys(selection.profiles)]
+    texts = (fnmatch.filter(shipped_profiles(), t) if "*" in t else [] for t in selection.profiles)
+    named = (
+        name for t, found in zip(selection.profiles, texts, strict=True) for name in found or [t]
+    )
+    profiles = [load_profile(text, folder) for text in dict.fromkeys(named)]
     profiles = list(dict.fromkeys([*profiles, *map(parse_netem, selection.netem)]))
     names = [profile.name for profile in profiles]
     for name in names:
@@ -134,7 +145,7 @@ def _profiles(selection: Selection, folder: Path) -> list[Profile]:
     return profiles
 
 
-def _limit_cells(count: int) -> None:
+def limit_cells(count: int) -> None:
     if count > MAX_CELLS:
         raise InputError(f"the experiment has {count:,} cells, but the limit is {MAX_CELLS:,}")
 
@@ -146,7 +157,7 @@ def _find_file(name: str) -> Path:
     return shipped.get(name, Path(name))
 
 
-def resolve_experiment(file: str | None, options: Selection) -> Experiment:
+def resolve_experiment(file: str | None, options: Selection, load: str = "") -> Experiment:
     """Options replace what they name: the suites, one half of them, the profiles, a setting."""
     written, folder, source = Selection(), Path(), f"experiment {file}"
     if file:
@@ -167,19 +178,19 @@ def resolve_experiment(file: str | None, options: Selection) -> Experiment:
     keys = _setting_keys(list(written.settings), source)
     axes = dict(zip(keys, written.settings.values(), strict=True)) | options.settings
     origin = " with ".join([source] * bool(keys) + ["--set"] * bool(options.settings))
-    fixed = {"certs": own.shape()} if own else {}
+    fixed = ({"certs": own.shape()} if own else {}) | ({"load": load} if load else {})
     variants: dict[Settings, dict[Suite, None]] = defaultdict(dict)
     for ciphers in dict.fromkeys(ciphers for _, ciphers in suites):
         crossed = {"cipher": list(ciphers), **axes} if ciphers else axes
         members = dict.fromkeys(suite for suite, prescribed in suites if prescribed == ciphers)
-        _limit_cells(len(members) * len(profiles) * math.prod(map(len, crossed.values())))
+        limit_cells(len(members) * len(profiles) * math.prod(map(len, crossed.values())))
         for values in itertools.product(*crossed.values()):
             data = {**dict(zip(crossed, values, strict=True)), **fixed}
             variants[documents.validate(Settings, data, origin)] |= members
     cells = tuple(
         Cell(s, p, v) for p in profiles for v, members in variants.items() for s in members
     )
-    _limit_cells(len(cells))
+    limit_cells(len(cells))
     chosen = written.model_copy(update=options.model_dump(exclude_unset=True))
     for profile in profiles:
         least_mtu = min(path.mtu for path in profile.directions)
@@ -188,4 +199,12 @@ def resolve_experiment(file: str | None, options: Selection) -> Experiment:
                 f"profile {profile.name}: mtu is {least_mtu}, but IPv6 needs {_LEAST_IPV6_MTU}"
             )
     requirements = tuple(map(parse_requirement, dict.fromkeys(chosen.require)))
-    return Experiment(cells, chosen.n, chosen.seed, chosen.description, own, requirements)
+    precision = chosen.precision and chosen.precision / 100
+    n = MAX_HANDSHAKES if precision and "n" not in chosen.model_fields_set else chosen.n
+    if not precision and n * len(cells) > MAX_TOTAL:
+        raise InputError(
+            f"the experiment has {n * len(cells):,} handshakes, but the limit is {MAX_TOTAL:,}"
+        )
+    return Experiment(
+        cells, n, chosen.seed, chosen.description, own, requirements, precision=precision
+    )

@@ -1,7 +1,8 @@
 """The daemon and connection settings that a cell can vary."""
 
 import json
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
@@ -35,6 +36,11 @@ _OwnChain = Annotated[
     BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value),
     PlainSerializer(lambda shape: shape and shape.model_dump_json()),
 ]
+
+
+def _speed_pct(value: object) -> object:
+    """Users write the unit, and a results folder has the bare number."""
+    return units.percent(value) if isinstance(value, str) else value
 
 
 class Settings(documents.Document):
@@ -95,6 +101,19 @@ class Settings(documents.Document):
         le=256 * 1024 * 1024,
         description="Bytes for each IKE socket",
     )
+    cpu_limit: Annotated[float, BeforeValidator(_speed_pct)] = Field(
+        default=100.0, ge=1, description="The speed of the constrained end's CPU, such as 25%"
+    )
+    constrained: Literal["initiator", "responder"] = Field(
+        default="initiator", description="The end that cpu_limit and --load apply to"
+    )
+    load: str = Field(default="", description="A command beside the daemon; set by --load")
+
+    @property
+    def slowdowns(self) -> tuple[float, float]:
+        """Of the initiator's CPU and the responder's."""
+        pair = 100 / self.cpu_limit, 1.0
+        return pair if self.constrained == "initiator" else (pair[1], pair[0])
 
     @property
     def cipher_row(self) -> Cipher:
@@ -125,7 +144,13 @@ class Settings(documents.Document):
         return self.model_dump(exclude_defaults=True)
 
 
-SETTABLE = {name: field for name, field in Settings.model_fields.items() if name != "certs"}
+# An experiment file cannot name a command to run.
+SETTABLE = {k: field for k, field in Settings.model_fields.items() if k not in ("certs", "load")}
+
+
+def settings_of(row: Mapping[str, Any]) -> Settings:
+    """From a row of cells.csv."""
+    return Settings(**{name: row[name] for name in Settings.model_fields if name in row})
 
 
 def setting_text(value: object) -> str:

@@ -47,7 +47,10 @@ def _image_files() -> Files:
     agent = (
         "__init__.py",
         "harness/__init__.py",
-        "harness/node/**/*.py",
+        "harness/node/*.py",
+        "harness/yardsticks/*.py",
+        "analysis/spec/__init__.py",
+        "analysis/spec/der.py",
         "analysis/__init__.py",
         "analysis/link/*.py",
     )

@@ -19,6 +19,7 @@ from pqike.harness.cli.passes import satellite_pass
 from pqike.harness.cli.predict import predict
 from pqike.harness.cli.primitives import primitives
 from pqike.harness.cli.report import report
+from pqike.harness.cli.scenario import scenario
 
 app = typer.Typer(
     help="Measure post-quantum IKEv2 on real strongSwan over impaired links.",
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _COMMANDS = (bench, predict, recommend, tune, check, compare, fragments, report, paper, primitives)
-for command in (*_COMMANDS, doctor, setup):
+for command in (*_COMMANDS, scenario, doctor, setup):
     app.command()(command)
 app.command("pass")(satellite_pass)
 app.command("list")(list_catalogue)

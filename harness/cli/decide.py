@@ -81,7 +81,9 @@ class _Delivery:
     def measure(self, cells: list["Cell"], n: int) -> "Results":
         """All cells meet the same losses, so that their difference is not one of luck."""
         experiment = replace(self.experiment, cells=tuple(dict.fromkeys(cells)), n=n, paired=True)
-        self._results = bench.run_experiment(experiment, self._folder, self.runtime, self.link)
+        self._results = bench.run_experiment(
+            experiment, bench.Run(self._folder, self.runtime, self.link)
+        )
         return self._results
 
     def _write_configurations(self, choice: "Cell") -> list[str]:

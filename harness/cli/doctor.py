@@ -31,7 +31,7 @@ def doctor(
         return
 
     from pqike.harness.lane.choose import prepare_runtime
-    from pqike.harness.run.bench import check_can_run
+    from pqike.harness.run.entry import check_can_run
     from pqike.harness.run.link_probe import probe_links
 
     cells = selection.select(None, profile, netem, sigs=["ed25519"]).cells

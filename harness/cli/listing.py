@@ -121,7 +121,11 @@ def _settings() -> Rows:
     from pqike.analysis.spec.settings import SETTABLE, setting_text
 
     return [
-        {"name": name, "default": setting_text(field.default), "meaning": field.description}
+        {
+            "name": name,
+            "default": setting_text(field.default) + "%" * (name == "cpu_limit"),
+            "meaning": field.description,
+        }
         for name, field in SETTABLE.items()
     ]
 

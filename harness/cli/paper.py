@@ -20,6 +20,8 @@ def paper(
     out: bench.OutOption = None,
     runtime: bench.RuntimeOption = bench.RuntimeChoice.AUTO,
     link: bench.LinkOption = bench.LinkChoice.AUTO,
+    resume: bench.ResumeOption = False,
+    scheduler: bench.SchedulerOption = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Measure the grid of Mutlugun, Hanna and Akkaya, and set the results beside theirs."""
@@ -33,7 +35,7 @@ def paper(
         results = Results(folder)
     else:
         experiment = selection.select("paper", n=n, seed=seed)
-        results = bench.run_experiment(experiment, out, runtime, link)
+        results = bench.run_experiment(experiment, bench.Run(out, runtime, link, resume, scheduler))
     if not table_one(results):
         raise InputError(f"{results.path} has no valid cell under the paper's conditions")
     report_path, comparison_path = write_report(results), write_comparison(results)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pqike.errors import InputError, PrerequisiteError
+from pqike.errors import InputError, require_extra
 from pqike.harness.cli.output import Format, FormatOption, note, print_rows
 
 
@@ -64,14 +64,9 @@ def satellite_pass(
     for path in (out, out.with_suffix(".csv")) if out else ():
         if path.exists() or not path.absolute().parent.is_dir():
             raise InputError(f"--out: {path} exists already, or its folder does not")
-    try:
-        import itur  # noqa: F401 (found missing now, and not after the table)
-
-        from pqike.analysis import orbit
-    except ImportError as error:
-        raise PrerequisiteError(
-            f"pass needs {error.name}; run: pip install 'pqike[orbit]'"
-        ) from None
+    for module in ("itur", "skyfield"):
+        require_extra(module, "orbit", "pass")
+    from pqike.analysis import orbit
 
     body, station = orbit.read_satellite(tle, satellite), orbit.Station(lat, lon, altitude)
     begins = _moment(start) if start else body.epoch.utc_datetime()

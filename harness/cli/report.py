@@ -9,15 +9,27 @@ import typer
 
 from pqike.errors import InputError
 from pqike.harness.cli import selection
-from pqike.harness.cli.output import Format, FormatOption, note, print_rows, print_table
+from pqike.harness.cli.output import (
+    Format,
+    FormatOption,
+    note,
+    print_rows,
+    print_sections,
+    print_table,
+)
 
 if TYPE_CHECKING:
     from pqike.analysis.results.folder import Results
 
 
 def _print_summary(results: "Results") -> None:
-    from pqike.analysis.report import tables
+    from pqike.analysis.report import scenario, tables
 
+    if results.scenario:
+        print_sections(scenario.scenario_tables(results), Format.TABLE)
+        print("", results.scenario["reading"], *scenario.scenario_remarks(results), sep="\n")
+        print(tables.run_line(results))
+        return
     for group in tables.groups(results):
         rows = [
             tables.summary_row(cell, results.fragments[cell["cell_id"]]) for cell in group.cells
@@ -31,7 +43,7 @@ def _print_summary(results: "Results") -> None:
 
 def finish_report(results: "Results", form: Format, require: Sequence[str] = ()) -> None:
     from pqike.analysis.decision import gate
-    from pqike.analysis.report import tables
+    from pqike.analysis.report import scenario, tables
     from pqike.analysis.report.page import write_report
     from pqike.analysis.spec.requirement import parse_requirement
 
@@ -45,22 +57,25 @@ def finish_report(results: "Results", form: Format, require: Sequence[str] = ())
         print_table(judged, "\nRequirements, at 95% confidence" * bool(judged))
     else:
         print_rows(results.cells, form)
-        for remark in tables.remarks(results):
+        for remark in (scenario.scenario_remarks if results.scenario else tables.remarks)(results):
             note(remark)
         for row in unmet:
             note(f"{tables.label(row)}: {row['requirement']} is {row['outcome']}; {row['detail']}")
     sys.stdout.flush()
-    conclude(results, write_report(results, requirements))
+    write = scenario.write_scenario_report if results.scenario else write_report
+    conclude(results, write(results, requirements))
     if unmet:
         raise typer.Exit(1)
 
 
 def conclude(results: "Results", report_path: Path) -> None:
     """Name the report, and exit with 1 if the run is not whole or a cell has a fault."""
-    from pqike.analysis.report.tables import is_faulty
+    from pqike.analysis.report.tables import is_faulty, is_imprecise
 
     note(f"report: {report_path}")
-    if not results.run["complete"] or any(map(is_faulty, results.cells)):
+    if not results.run["complete"] or any(
+        is_faulty(c) or is_imprecise(results, c) for c in results.cells
+    ):
         raise typer.Exit(1)
 
 

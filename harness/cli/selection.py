@@ -48,6 +48,19 @@ Assignments = Annotated[
     _Several,
     typer.Option("--set", metavar="KEY=V[,V...]", help="A setting; see `pqike list settings`."),
 ]
+CpuLimit = Annotated[
+    str | None,
+    typer.Option(metavar="[END=]SPEED", help="Slow one end's CPU, as in 25% or responder=25%."),
+]
+Load = Annotated[
+    str | None, typer.Option(metavar="COMMAND", help="Run this on the same core as that end.")
+]
+
+
+def with_cpu_limit(assignments: _Several, cpu_limit: str | None) -> list[str]:
+    end, _, speed = (cpu_limit or "").rpartition("=")
+    settings = {"cpu_limit": speed, "constrained": end.strip().lower()}
+    return [*(assignments or []), *(f"{name}={value}" for name, value in settings.items() if value)]
 
 
 def select(
@@ -58,6 +71,7 @@ def select(
     kems: _Several = None,
     sigs: _Several = None,
     assignments: _Several = None,
+    load: str | None = None,
     **others: int | str | _Several,
 ) -> "Experiment":
     from pqike.analysis.spec import documents, experiment
@@ -72,7 +86,7 @@ def select(
         },
         "command line",
     )
-    resolved = experiment.resolve_experiment(file, options)
+    resolved = experiment.resolve_experiment(file, options, load or "")
     if resolved.own_chain:
         note(f"certificates: {resolved.own_chain}")
     return resolved

@@ -11,8 +11,8 @@ from pqike.errors import PqikeError
 from pqike.harness.node import wire
 
 _MAX_REPLY_BYTES = 1 << 26
-_PIECE_BYTES = 1 << 17
-_PIECE_PAUSE_S = 0.004
+_PIECE_BYTES = 1 << 19
+_PIECE_PAUSE_S = 0.002
 _REPLY_TIMEOUT_S = 600
 _EXIT_TIMEOUT_S = 15
 
@@ -69,12 +69,13 @@ class Channel:
             raise NodeError(f"the {self.role} node failed in {call}: {reply['error']}")
         return attached or reply["result"]
 
-    async def download(self, name: str, target: Path) -> None:
-        with target.open("wb") as stream:
-            while piece := await self.call(
-                "read", name=name, offset=stream.tell(), size=_PIECE_BYTES
+    async def append(self, name: str, target: Path) -> None:
+        """Move what the link has recorded so far to the end of a file."""
+        with target.open("ab") as stream:
+            while (
+                stream.write(await self.call("take", name=name, size=_PIECE_BYTES) or b"")
+                == _PIECE_BYTES
             ):
-                stream.write(piece)
                 # At full speed, Docker's relaying would take a core from the running cells.
                 await asyncio.sleep(_PIECE_PAUSE_S)
 

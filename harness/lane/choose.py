@@ -12,7 +12,7 @@ from pqike.harness.lane import docker, netns
 from pqike.harness.lane.runtime import Runtime
 
 
-def _prepare_docker(cells: Sequence[Cell]) -> Callable[[], Runtime]:
+def _prepare_docker(cells: Sequence[Cell], scenario: bool) -> Callable[[], Runtime]:
     if not docker.engine_version():
         raise PrerequisiteError("no Docker engine answers; start one, or use --runtime netns")
     if not docker.compose_command():
@@ -20,6 +20,7 @@ def _prepare_docker(cells: Sequence[Cell]) -> Callable[[], Runtime]:
     compose = docker.compose_command()
     assert compose
     additions = [s for s in ("ipv6", "child_sa") if any(getattr(c.settings, s) for c in cells)]
+    additions += ["scenario"] * scenario
     return partial(docker.DockerRuntime, node_image(), compose, additions)
 
 
@@ -29,8 +30,11 @@ def _prepare_namespaces() -> Callable[[], Runtime]:
     return partial(netns.NamespaceRuntime, host_build())
 
 
-def prepare_runtime(choice: str, cells: Sequence[Cell] = ()) -> Callable[[], Runtime]:
+def prepare_runtime(
+    choice: str, cells: Sequence[Cell] = (), scenario: bool = False
+) -> Callable[[], Runtime]:
     """Build what is not yet cached, and return the runtime's constructor."""
     if choice == "docker" or (choice == "auto" and docker.engine_version()):
-        return _prepare_docker(cells)
+        return _prepare_docker(cells, scenario)
+    require_packages("the scenarios", *["iperf3"] * scenario)
     return _prepare_namespaces()

@@ -22,8 +22,14 @@ class PeerConfig(Endpoint):
     def initiate_selector(self) -> dict[str, str]:
         return {"ike": "pqike"} | ({"child": "tunnel"} if self.cell.settings.child_sa else {})
 
+    @property
+    def _slowdown(self) -> float:
+        return self.cell.settings.slowdowns[self.side is not topology.INITIATOR]
+
     def plugins(self) -> list[str]:
-        return [*super().plugins(), "sa-trace!", *["save-keys"] * self.save_keys]
+        # slow-cpu comes first, so that its waits are over when sa-trace reads the clock.
+        measuring = [*["slow-cpu!"] * (self._slowdown > 1), "sa-trace!"]
+        return [*super().plugins(), *measuring, *["save-keys"] * self.save_keys]
 
     def charon_options(self) -> Options:
         options = super().charon_options()
@@ -38,6 +44,8 @@ class PeerConfig(Endpoint):
         options: dict[str, Options] = {
             "socket-default": {"receive_buffer": self.cell.settings.receive_buffer}
         }
+        if self._slowdown > 1:
+            options["slow-cpu"] = {"slowdown": self._slowdown}
         if self.save_keys:
             options["save-keys"] = {"ike": True, "wireshark_keys": "."}
         return options

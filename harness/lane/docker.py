@@ -17,14 +17,17 @@ _PREFIX = "/opt/pqike"
 _RUN_LABEL = "pqike.run"
 
 # Waits for the end of its stdin, which Docker's clients hold too, and then removes the
-# run's containers. It outlives a killed harness. The second filter finds containers that
-# ended themselves after even that had failed.
+# run's containers. It outlives a killed harness. Where even a janitor was killed, the containers
+# have ended themselves; those are removed too, but only once none of their run is still alive.
 _JANITOR = """
 cat >/dev/null
-{
-    docker ps -aq --filter "label=$1=$2"
-    docker ps -aq --filter "label=$1" --filter status=exited
-} | sort -u | xargs -r docker rm --force
+runs() { docker ps --all --filter "label=$LABEL" --format "{{.Label \"$LABEL\"}}" "$@" | sort -u; }
+LABEL=$1
+known=$(runs)
+alive=$(runs --filter status=running --filter status=created --filter status=paused)
+for run in "$2" $(echo "$known" | grep -vxF -e "$alive"); do
+    docker ps -aq --filter "label=$LABEL=$run"
+done | sort -u | xargs -r docker rm --force
 """
 
 
@@ -91,18 +94,18 @@ class DockerRuntime(Runtime):
         command = ["docker", "exec", "--interactive", container, *agent]
         return await self._open(role, command, pass_fds=[self._alive])
 
-    async def start_nodes(self) -> dict[str, Channel]:
+    async def start_nodes(self, gateways: int = 1) -> list[Channel]:
         project = f"pqike-{self.run_id}-{next(self._lane_numbers)}"
-        await self._run(*self._compose, "--project-name", project, "up", "--detach")
+        up = ["up", "--detach", f"--scale=responder={gateways}"]
+        await self._run(*self._compose, "--project-name", project, *up)
         listing = await self._run(
             "docker",
             "ps",
             f"--filter=label=com.docker.compose.project={project}",
             '--format={{.Label "com.docker.compose.service"}} {{.ID}}',
         )
-        containers = dict(line.split() for line in listing.splitlines())
-        channels = await asyncio.gather(*(self._start(role, containers[role]) for role in ROLES))
-        return dict(zip(ROLES, channels, strict=True))
+        containers = sorted(map(str.split, listing.splitlines()), key=lambda c: ROLES.index(c[0]))
+        return await asyncio.gather(*(self._start(*container) for container in containers))
 
     async def close(self) -> None:
         try:

@@ -1,6 +1,6 @@
 """What a cell asks of one peer's configuration, on the bench and in a deployment alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pqike.analysis.model.certificates import chain_shape
 from pqike.analysis.model.messages import effective_max_packet, most_fragments
@@ -19,6 +19,8 @@ from pqike.harness.lane.topology import INITIATOR, RESPONDER, Side
 class Endpoint:
     cell: Cell
     side: Side
+    file_prefix: str = field(default="", kw_only=True)
+    """Lets one daemon hold the keys of two cells."""
 
     @property
     def other(self) -> Side:
@@ -67,7 +69,7 @@ class Endpoint:
 
     @property
     def has_pool(self) -> bool:
-        return self.cell.settings.virtual_ip and self.side is RESPONDER
+        return self.cell.settings.virtual_ip and self.side is not INITIATOR
 
     def identity(self, side: Side) -> str:
         return chain_shape(self.cell.suite.signature, self.cell.settings).of(side.role).identity
@@ -92,7 +94,10 @@ class Endpoint:
             "preinstalled": ({"certs": "own.crt"}, {"certs": "peer.crt"}),
             "raw-key": ({"pubkeys": "own.pub"}, {"pubkeys": "peer.pub"}),
         }[self.cell.settings.credentials]
-        return {"auth": "pubkey", **local}, {"auth": "pubkey", **remote}
+        own, other = (
+            {k: self.file_prefix + file for k, file in end.items()} for end in (local, remote)
+        )
+        return {"auth": "pubkey", **own}, {"auth": "pubkey", **other}
 
     def connection(self, addresses: Options, child: Options | None = None) -> Connection:
         cipher, (local, remote) = self.cell.settings.cipher_row, self._authentication()
@@ -144,4 +149,5 @@ class Endpoint:
                 "pubkey/peer.pub": der.public_key_info(peer.leaf),
             },
         }[self.cell.settings.credentials]
-        return {**public, "private/own.key": own.key}
+        files = {**public, "private/own.key": own.key}
+        return {name.replace("/", f"/{self.file_prefix}"): data for name, data in files.items()}

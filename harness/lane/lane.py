@@ -12,38 +12,39 @@ from pqike.errors import PrerequisiteError
 from pqike.harness.lane import topology
 from pqike.harness.lane.channel import Channel, NodeError
 from pqike.harness.lane.runtime import Runtime
-from pqike.harness.lane.topology import INITIATOR, RESPONDER, SIDES
+from pqike.harness.lane.topology import INITIATOR, RESPONDER, SECOND_GATEWAY, SIDES
 
 _POLL_S = 0.02
 _BURSTS_TO_FORGET = 10
 
 
 class Lane:
-    def __init__(self, nodes: dict[str, Channel]) -> None:
-        self.link = nodes["link"]
-        self.initiator = nodes["initiator"]
-        self.responder = nodes["responder"]
-        self.peers = (self.initiator, self.responder)
+    def __init__(self, nodes: list[Channel]) -> None:
+        self.link, *self.ends = nodes
+        """The initiator and each gateway."""
+        self.initiator, self.responder = self.peers = self.ends[0], self.ends[1]
         self._addressed_for: tuple[bool, bool, list[int]] | None = None
         self._has_netem_queues = False
 
     @classmethod
-    async def start(cls, runtime: Runtime) -> Self:
-        lane = cls(await runtime.start_nodes())
+    async def start(cls, runtime: Runtime, gateways: int = 1) -> Self:
+        lane = cls(await runtime.start_nodes(gateways))
         wiring = [side.wiring(peer.facts["pid"]) for side, peer in lane._sides()]
         await lane.link.call("configure", tool="ip", commands=wiring)
         await asyncio.gather(
-            lane._bring_up(lane.link, [side.role for side in SIDES]),
-            *(lane._bring_up(peer, [topology.PEER_INTERFACE]) for peer in lane.peers),
+            lane._bring_up(lane.link, [side.interface for side, _ in lane._sides()]),
+            *(lane._bring_up(peer, [topology.PEER_INTERFACE]) for peer in lane.ends),
         )
         await lane.link.call(
             "attach",
-            ports=[(s.role, s.forwarder_addresses, peer.facts["pid"]) for s, peer in lane._sides()],
+            ports=[
+                (s.interface, s.forwarder_addresses, peer.facts["pid"]) for s, peer in lane._sides()
+            ],
         )
         return lane
 
     def _sides(self) -> list[tuple[topology.Side, Channel]]:
-        return list(zip(SIDES, self.peers, strict=True))
+        return list(zip((*SIDES, SECOND_GATEWAY), self.ends, strict=False))
 
     @staticmethod
     async def _bring_up(node: Channel, interfaces: list[str]) -> None:
@@ -77,11 +78,12 @@ class Lane:
             return
         if ipv6 and not self.link.facts["ipv6"]:
             raise PrerequisiteError("ipv6=yes needs IPv6, which this kernel has switched off")
-        for node in (self.link, *self.peers):
+        for node in (self.link, *self.ends):
             await node.call("set_sysctls", values=topology.sysctls(ipv6, node is self.link))
-        link_commands = [command for side in SIDES for command in side.link_commands(ipv6)]
+        link_commands = [line for side, _ in self._sides() for line in side.link_commands(ipv6)]
         await self.link.call("configure", tool="ip", commands=link_commands)
-        for (side, peer), mtu in zip(self._sides(), mtus, strict=True):
+        for side, peer in self._sides():
+            mtu = mtus[side is not INITIATOR]
             await peer.call(
                 "configure", tool="ip", commands=side.peer_commands(ipv6, forwarder, mtu)
             )
@@ -91,7 +93,11 @@ class Lane:
             self._has_netem_queues = False
         self._addressed_for = ipv6, forwarder, mtus
 
-    async def impair(self, profile: Profile, seed: str, small_buffer: int = 0) -> None:
+    def forget_addresses(self) -> None:
+        """After a scenario has changed them."""
+        self._addressed_for = None
+
+    async def impair(self, profile: Profile, seed: str, **options: object) -> None:
         """Apply the impairments and start a fresh recording."""
         assert self._addressed_for
         ipv6, forwarder, _ = self._addressed_for
@@ -108,7 +114,7 @@ class Lane:
             seed=seed,
             forward=forwarder,
             nat=[ipaddress.ip_address(address).packed for address in addresses if profile.nat],
-            small_buffer=small_buffer,
+            **options,
         )
 
     async def wait_until_empty(self, profile: Profile) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import sys
+import sysconfig
 from functools import cache
 from pathlib import Path
 
@@ -44,16 +45,18 @@ class NamespaceRuntime(Runtime):
 
     async def _start(self, role: str, enter: list[str]) -> Channel:
         prefix = self.prefixes[role]
-        search_path = f"{prefix / 'lib' / 'python'}:{DATA.parent.parent}"
+        search_path = (
+            f"{prefix / 'lib' / 'python'}:{DATA.parent.parent}:{sysconfig.get_path('platlib')}"
+        )
         env = {**os.environ, "PATH": SYSTEM_PATH, "PYTHONPATH": search_path}
         return await self._open(role, [*enter, sys.executable, *AGENT, role, str(prefix)], env=env)
 
-    async def start_nodes(self) -> dict[str, Channel]:
+    async def start_nodes(self, gateways: int = 1) -> list[Channel]:
         link = await self._start("link", [*unshare_command()])
         enter = [*_PRIVILEGED]
         if unshare_command() == _ROOTLESS:
             # The link may only wire up namespaces that belong to its own user namespace.
             target = f"--target={link.facts['pid']}"
             enter = ["nsenter", target, "--user", "--preserve-credentials", *enter]
-        peers = await asyncio.gather(*(self._start(role, enter) for role in ROLES[1:]))
-        return dict(zip(ROLES, (link, *peers), strict=True))
+        roles = ["initiator", *["responder"] * gateways]
+        return [link, *await asyncio.gather(*(self._start(role, enter) for role in roles))]

@@ -18,8 +18,8 @@ class Runtime(ABC):
         self._channels: list[Channel] = []
 
     @abstractmethod
-    async def start_nodes(self) -> dict[str, Channel]:
-        """A node for each role, each in a network namespace of its own with no interface.
+    async def start_nodes(self, gateways: int = 1) -> list[Channel]:
+        """The link, the initiator and the responders, each in an empty network namespace.
 
         The link must be able to name the peers by their process IDs.
         """

@@ -7,11 +7,18 @@ from pqike.analysis.spec.catalogue import Signature
 from pqike.harness.lane.channel import Channel, NodeError
 from pqike.harness.lane.templates import tool_conf
 
+# A chain is issued while other cells run.
+_GIVING_WAY = 15
+
 
 async def pki(node: Channel, arguments: list[str], **files: bytes) -> bytes:
     """The output, as DER. Arguments can name the files."""
     output: bytes = await node.call(
-        "run_program", program="bin/pki", arguments=arguments, files={**tool_conf(), **files}
+        "run_program",
+        program="bin/pki",
+        arguments=arguments,
+        files={**tool_conf(), **files},
+        nice=_GIVING_WAY,
     )
     return output
 

@@ -18,8 +18,15 @@ class Side:
     role: str
     number: int
 
+    @property
+    def interface(self) -> str:
+        return "second" if self is SECOND_GATEWAY else self.role
+
     def address(self, ipv6: bool, host: int = _PEER) -> str:
         return f"2001:2:0:{self.number}::{host}" if ipv6 else f"198.18.{self.number}.{host}"
+
+    def router_address(self, ipv6: bool) -> str:
+        return self.address(ipv6, _ROUTER)
 
     def seen_as(self, ipv6: bool, nat: bool) -> str:
         """The address that the other peer sees. Translating it changes no checksum."""
@@ -28,7 +35,8 @@ class Side:
         return self.address(ipv6)
 
     def protected_subnet(self, ipv6: bool) -> str:
-        return f"2001:2:0:1{self.number}::/64" if ipv6 else f"198.18.1{self.number}.0/24"
+        number = 1 if self is INITIATOR else 2
+        return f"2001:2:0:1{number}::/64" if ipv6 else f"198.18.1{number}.0/24"
 
     def _mac(self, host: int) -> str:
         return f"02:00:00:00:{self.number:02x}:{host:02x}"
@@ -39,31 +47,37 @@ class Side:
 
     def wiring(self, peer_pid: int) -> str:
         return (
-            f"link add {self.role} address {self._mac(_ROUTER)} mtu {MTU} type veth "
+            f"link add {self.interface} address {self._mac(_ROUTER)} mtu {MTU} type veth "
             f"peer name {PEER_INTERFACE} address {self._mac(_PEER)} mtu {MTU} netns {peer_pid}"
         )
 
-    def _addressing(self, interface: str, ipv6: bool, own: int, other: int, mac: int) -> list[str]:
-        # Exactly one address, since MOBIKE announces every other one in IKE_AUTH,
-        # and a static neighbour, since a lost ARP request would cost a second.
+    def _addressing(self, interface: str, ipv6: bool, host: int) -> list[str]:
+        """Exactly one address, since MOBIKE announces every other one in IKE_AUTH."""
         prefix = "/64 nodad" if ipv6 else "/24"
         return [
             f"address flush dev {interface}",
-            f"address add {self.address(ipv6, own)}{prefix} dev {interface}",
-            f"neighbour replace {self.address(ipv6, other)} lladdr {self._mac(mac)} "
-            f"dev {interface} nud permanent",
+            f"address add {self.address(ipv6, host)}{prefix} dev {interface}",
         ]
+
+    def _neighbour(self, interface: str, ipv6: bool, host: int, mac: int) -> str:
+        """Static, since a lost ARP request would cost a second."""
+        address = self.address(ipv6, host)
+        return f"neighbour replace {address} lladdr {self._mac(mac)} dev {interface} nud permanent"
 
     def link_commands(self, ipv6: bool) -> list[str]:
-        return self._addressing(self.role, ipv6, _ROUTER, _PEER, _PEER)
+        own = self._addressing(self.interface, ipv6, _ROUTER)
+        return [*own, self._neighbour(self.interface, ipv6, _PEER, _PEER)]
+
+    def next_hop(self, ipv6: bool, forwarder: bool) -> str:
+        """Frames for the forwarder carry an Ethernet address that the link's kernel ignores."""
+        return self._neighbour(PEER_INTERFACE, ipv6, _ROUTER, _FORWARDER if forwarder else _ROUTER)
+
+    def default_route(self, ipv6: bool, mtu: int) -> str:
+        return f"route replace default via {self.router_address(ipv6)} mtu {mtu}"
 
     def peer_commands(self, ipv6: bool, forwarder: bool, mtu: int) -> list[str]:
-        """Frames for the forwarder carry an Ethernet address that the link's kernel ignores."""
-        next_hop = _FORWARDER if forwarder else _ROUTER
-        return [
-            *self._addressing(PEER_INTERFACE, ipv6, _PEER, _ROUTER, next_hop),
-            f"route replace default via {self.address(ipv6, _ROUTER)} mtu {mtu}",
-        ]
+        own = self._addressing(PEER_INTERFACE, ipv6, _PEER)
+        return [*own, self.next_hop(ipv6, forwarder), self.default_route(ipv6, mtu)]
 
     def netem_commands(self, towards_peer: Direction) -> list[str]:
         """A changed netem keeps the options that are not named again, so it is made anew."""
@@ -74,6 +88,8 @@ class Side:
 INITIATOR = Side("initiator", 1)
 RESPONDER = Side("responder", 2)
 SIDES = (INITIATOR, RESPONDER)
+SECOND_GATEWAY = Side("responder", 3)
+"""For handovers: another responder with the same identity."""
 
 
 def sysctls(ipv6: bool, router: bool) -> dict[str, str]:

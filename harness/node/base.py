@@ -7,6 +7,7 @@ import socket
 import struct
 import subprocess
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -51,7 +52,15 @@ class Node:
             "machine": system.machine,
             "ipv6": Path("/proc/net/if_inet6").exists(),
             "cores": len(os.sched_getaffinity(0)),
+            "core_numbers": sorted(os.sched_getaffinity(0)),
         }
+
+    def own_cpu_s(self) -> float:
+        return time.process_time()
+
+    def pin(self, cores: list[int]) -> None:
+        """For this agent, and the threads and programs that it starts from now on."""
+        os.sched_setaffinity(0, cores)
 
     def configure(self, tool: str, commands: list[str]) -> None:
         """Run lines of `ip` or `tc`."""
@@ -76,12 +85,13 @@ class Node:
                 request = struct.pack("16sP16x", name.encode(), ctypes.addressof(value))
                 fcntl.ioctl(control, _SIOCETHTOOL, request)
 
-    def run_program(self, program: str, arguments: list[str], files: Files) -> bytes:
+    def run_program(self, program: str, arguments: list[str], files: Files, nice: int = 0) -> bytes:
         """Run one of strongSwan's programs in a folder with these files; return its output."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             write_private(Path(name), files)
             conf = {"STRONGSWAN_CONF": f"{name}/strongswan.conf"}
-            return run([self.prefix / program, *arguments], cwd=Path(name), env=conf)
+            command = ["nice", f"-n{nice}", str(self.prefix / program), *arguments]
+            return run(command[0 if nice else 2 :], cwd=Path(name), env=conf)
 
     def stop(self) -> None:
         """End whatever the node runs for the current cell."""

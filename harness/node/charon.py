@@ -1,16 +1,19 @@
 """One charon process with its configuration folder, vici session and sa-trace events."""
 
+import contextlib
 import json
 import os
 import select
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from pathlib import Path
 from typing import Any
 
 import vici
+import vici.exception
 
 from pqike.harness.node.base import Files, run, write_private
 
@@ -22,6 +25,10 @@ class Charon:
         self._folder = folder
         self._unparsed = b""
         self._cpu_s = 0.0
+        self._sockets: list[socket.socket] = []
+        self.watched: list[tuple[int, str, bool]] = []
+        """Each vici event with its time, and whether it is anything but an SA going down."""
+        self.last_command_ns = 0
         self.alive = True
         write_private(folder, files)
         self._env = {"STRONGSWAN_CONF": f"{folder}/strongswan.conf", "SWANCTL_DIR": str(folder)}
@@ -39,15 +46,18 @@ class Charon:
         assert self._process.stdin and self._process.stdout
         self._releases, self._events = self._process.stdin, self._process.stdout
 
+    def _connect(self) -> Any:
+        self._sockets.append(socket.socket(socket.AF_UNIX))
+        self._sockets[-1].connect(str(self._folder / "charon.vici"))
+        return vici.Session(self._sockets[-1])
+
     def load(self) -> dict[str, object]:
         """Wait for the daemon, load its connection and say what it runs on."""
-        ready = self.events(_START_TIMEOUT_S)
+        ready = json.loads(self.events(_START_TIMEOUT_S))
         if not ready:
             raise RuntimeError(f"charon did not start: {self.log()[-600:]}")
         run([self._swanctl, "--load-all", "--noprompt"], cwd=self._folder, env=self._env)
-        self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.connect(str(self._folder / "charon.vici"))
-        self._session = vici.Session(self._socket)
+        self._session = self._connect()
         providers = self._session.get_algorithms()["ke"]
         return {
             "pid": self._process.pid,
@@ -56,12 +66,31 @@ class Charon:
             "providers": {name: plugin.decode() for name, plugin in providers.items()},
         }
 
-    def initiate(self, selector: dict[str, str]) -> None:
+    def command(self, name: str, message: dict[str, Any]) -> None:
+        """What became of it shows in the events and the SAs, so a refusal is no error."""
+        self.last_command_ns = time.time_ns()
         try:
-            # With a timeout of -1 the call returns once IKE_SA_INIT is on its way.
-            self._session.request("initiate", {**selector, "timeout": -1})
+            self._session.request(name, message)
+        except vici.exception.CommandException:
+            pass
         except OSError:
             self.alive = False
+
+    def list_sas(self) -> list[dict[str, Any]]:
+        try:
+            listing = json.dumps(list(self._session.list_sas()), default=bytes.decode)
+        except OSError:
+            self.alive, listing = False, "[]"
+        return [sa | {"name": name} for entry in json.loads(listing) for name, sa in entry.items()]
+
+    def watch(self, events: list[str]) -> None:
+        def note(session: Any) -> None:
+            with contextlib.suppress(OSError):
+                for label, event in session.listen(events):
+                    up = b"updown" not in label or "up" in event
+                    self.watched.append((time.time_ns(), label.decode(), up))
+
+        threading.Thread(target=note, args=[self._connect()], daemon=True).start()
 
     def release(self, spis: list[str]) -> None:
         try:
@@ -69,7 +98,8 @@ class Charon:
         except BrokenPipeError:
             self.alive = False
 
-    def events(self, wait_s: float) -> list[dict[str, Any]]:
+    def events(self, wait_s: float) -> str:
+        """As a JSON list, which only the harness needs to decode."""
         while select.select([self._events], [], [], wait_s)[0]:
             chunk = self._events.read(1 << 16)
             if not chunk:
@@ -78,7 +108,7 @@ class Charon:
             self._unparsed += chunk
             wait_s = 0
         *lines, self._unparsed = self._unparsed.split(b"\n")
-        return [json.loads(line) for line in lines]
+        return f"[{b','.join(lines).decode()}]"
 
     def cpu_seconds(self) -> float:
         if self.alive:
@@ -102,6 +132,8 @@ class Charon:
             self._process.kill()
             self._process.wait()
         self._events.close()
+        for connection in self._sockets:
+            connection.close()
         log = self.log()
         shutil.rmtree(self._folder)
         return log[-20_000:]

@@ -13,6 +13,9 @@ from pqike.harness.node.counters import queued_udp_bytes
 from pqike.harness.node.tap import Tap
 
 KERNEL_BYTES_OF_A_PACKET = 2304
+INITIATOR_PORT = 0
+_SUBNET_OCTET = 32  # the third of an IPv4 frame's destination
+_MOST_PATIENCE_S = 0.005
 _LONGEST_DRAIN_S = 0.5
 
 
@@ -37,12 +40,25 @@ class Forwarder:
         self._held: list[tuple[int, int, int, bytes]] = []
         self._arrival_order = itertools.count()
         self._unchecked = 0
+        self.cut: set[int] = set()
+        """The ports that are out of reach."""
+        self.patience_s = min(_MOST_PATIENCE_S, link.least_delay_ms / 2000)
+        """How long a frame can lie unread without being late."""
 
     @property
     def next_due_ns(self) -> int | None:
         return self._held[0][0] if self._held else None
 
-    def accept(self, direction: int, monotonic_ns: int, frame: bytes, packet: Packet) -> int | None:
+    def route(self, entry: int, frame: bytes) -> int | None:
+        """The port by which a frame leaves. The second gateway has subnet 3."""
+        exit_port = INITIATOR_PORT
+        if entry == INITIATOR_PORT:
+            exit_port = 2 if self._ports[2:] and frame[_SUBNET_OCTET] == 3 else 1
+        return None if entry in self.cut or exit_port in self.cut else exit_port
+
+    def accept(
+        self, direction: int, exit_port: int, monotonic_ns: int, frame: bytes, packet: Packet
+    ) -> int | None:
         """How long the first sound copy is held, in ns; None if there is none."""
         if self._nat:
             # Both addresses have the same one's complement sum, so no checksum changes.
@@ -56,13 +72,13 @@ class Forwarder:
                 copy = frame[:-1] + bytes([frame[-1] ^ 1])
             else:
                 sound.append(due_ns - monotonic_ns)
-            heapq.heappush(self._held, (due_ns, next(self._arrival_order), direction, copy))
+            heapq.heappush(self._held, (due_ns, next(self._arrival_order), exit_port, copy))
         return min(sound, default=None)
 
     def send_due(self) -> None:
         while self._held and self._held[0][0] <= time.monotonic_ns():
-            _, _, direction, frame = heapq.heappop(self._held)
-            port = self._ports[1 - direction]
+            _, _, exit_port, frame = heapq.heappop(self._held)
+            port = self._ports[exit_port]
             if self._small_buffer:
                 self._let_peer_drain(port)
             try:  # noqa: SIM105 (contextlib.suppress is slow, and this runs for every packet)

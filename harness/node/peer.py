@@ -4,22 +4,18 @@ import time
 from pathlib import Path
 
 from pqike.harness.node import counters, stream
-from pqike.harness.node.base import Files, Node
+from pqike.harness.node.base import Files
 from pqike.harness.node.charon import Charon
+from pqike.harness.node.load import Load
+from pqike.harness.node.scenario_calls import ScenarioCalls
 
 
-class Peer(Node):
+class Peer(ScenarioCalls):
     def __init__(self, prefix: Path, scratch: Path) -> None:
         super().__init__(prefix, scratch)
-        self._charon: Charon | None = None
         self._next_start = 0.0
         self._listener: stream.Listener | None = None
-
-    @property
-    def charon(self) -> Charon:
-        if not self._charon:
-            raise RuntimeError("no daemon is running")
-        return self._charon
+        self._load: Load | None = None
 
     def start(self, files: Files) -> dict[str, object]:
         self._charon = Charon(self.prefix, self.scratch / "daemon", files)
@@ -31,7 +27,8 @@ class Peer(Node):
             time.sleep(max(0, self._next_start - time.monotonic()))
             # A late start is not made up for, since that would be a burst.
             self._next_start = max(self._next_start, time.monotonic() - interval_s / 4) + interval_s
-            self.charon.initiate(selector)
+            # With a timeout of -1 the call returns once IKE_SA_INIT is on its way.
+            self.charon.command("initiate", {**selector, "timeout": -1})
 
     def poll(self, release: list[str], wait_s: float) -> dict[str, object]:
         """Release SAs, then return the events since the last poll."""
@@ -39,15 +36,18 @@ class Peer(Node):
         events = self.charon.events(wait_s)
         return {"events": events, "alive": self.charon.alive, "cpu_s": self.charon.cpu_seconds()}
 
-    def machine_load(self) -> dict[str, float]:
-        return {"now_s": time.monotonic(), "busy_s": counters.busy_seconds()}
+    def drops(self) -> tuple[int, int]:
+        return counters.socket_drops(), counters.kernel_drops()
 
-    def usage(self) -> dict[str, int]:
-        return {
-            "socket_drops": counters.socket_drops(),
-            "kernel_drops": counters.kernel_drops(),
-            "peak_memory_kib": self.charon.peak_memory_kib(),
-        }
+    def peak_memory_kib(self) -> int:
+        return self.charon.peak_memory_kib()
+
+    def start_load(self, command: str) -> None:
+        self._load = Load(command, self.scratch)
+
+    def stop_load(self) -> dict[str, object] | None:
+        load, self._load = self._load, None
+        return load.stop() if load else None
 
     def read_file(self, name: str) -> str:
         """A file that the daemon wrote into its folder; empty if it wrote none."""
@@ -69,4 +69,6 @@ class Peer(Node):
         return charon.stop() if charon else ""
 
     def stop(self) -> None:
+        self.stop_load()
+        self.stop_traffic()
         self.stop_daemon()

@@ -2,7 +2,6 @@
 
 import struct
 from array import array
-from pathlib import Path
 
 from pqike.analysis.link.definition import Profile
 from pqike.analysis.link.emulation import Packet
@@ -36,9 +35,9 @@ def _fingerprint(frame: bytes) -> int | None:
 class Recorder:
     """Pairs what enters the link with what leaves it, so loss and delay are measured."""
 
-    def __init__(self, capture: Path, profile: Profile) -> None:
-        self._capture = capture.open("wb", buffering=1 << 18)
-        self._capture.write(_PCAP_HEADER)
+    def __init__(self, profile: Profile) -> None:
+        self.captured = bytearray(_PCAP_HEADER)
+        """What the harness has not fetched yet."""
         self._delays_ns = [int(path.delay_ms * 1e6) for path in profile.directions]
         self._duplicating = [path.has("duplicate_pct") for path in profile.directions]
         self._inside: dict[int | None, list[int]] = {}
@@ -48,7 +47,7 @@ class Recorder:
 
     def capture(self, time_ns: int, frame: bytes) -> None:
         seconds, nanoseconds = divmod(time_ns, 1_000_000_000)
-        self._capture.write(_PCAP_RECORD.pack(seconds, nanoseconds, len(frame), len(frame)) + frame)
+        self.captured += _PCAP_RECORD.pack(seconds, nanoseconds, len(frame), len(frame)) + frame
 
     def entered(
         self, direction: int, time_ns: int, due_ns: int, frame: bytes, packet: Packet
@@ -82,6 +81,3 @@ class Recorder:
             if not copies:
                 del self._inside[fingerprint]
         return True
-
-    def close(self) -> None:
-        self._capture.close()

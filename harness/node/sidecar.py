@@ -1,11 +1,13 @@
 """The link's node, between the peers."""
 
 import socket
+import time
 from pathlib import Path
 from typing import Any
 
 from pqike.analysis.link.definition import Profile
 from pqike.analysis.link.emulation import LinkEmulator
+from pqike.harness.node import counters
 from pqike.harness.node.base import Node
 from pqike.harness.node.forwarder import Forwarder, Port
 from pqike.harness.node.recorder import Recorder
@@ -20,6 +22,7 @@ class Sidecar(Node):
         super().__init__(prefix, scratch)
         self._ports: list[Port] = []
         self._running: tuple[Relay, Recorder] | None = None
+        self._unread: dict[str, bytearray] = {}
 
     def attach(self, ports: list[tuple[str, str, int]]) -> None:
         """Open each (interface, Ethernet addresses in hex, peer's process), initiator first."""
@@ -30,7 +33,13 @@ class Sidecar(Node):
             self._ports.append(Port(Tap(interface), sender, bytes.fromhex(addresses), pid))
 
     def begin(
-        self, profile: dict[str, Any], seed: str, forward: bool, nat: list[bytes], small_buffer: int
+        self,
+        profile: dict[str, Any],
+        seed: str,
+        forward: bool,
+        nat: list[bytes],
+        small_buffer: int = 0,
+        **emulation: bool,
     ) -> None:
         self.stop()
         for port in self._ports:
@@ -38,8 +47,9 @@ class Sidecar(Node):
                 pass
             port.tap.drops()
         link = Profile.from_dict(profile)
-        recorder = Recorder(self.scratch / "capture", link)
-        forwarder = Forwarder(self._ports, LinkEmulator(link, seed), nat, small_buffer)
+        recorder = Recorder(link)
+        self._unread = {"capture": recorder.captured}
+        forwarder = Forwarder(self._ports, LinkEmulator(link, seed, **emulation), nat, small_buffer)
         relay = Relay(self._ports, recorder, forwarder if forward else None)
         relay.start()
         self._running = relay, recorder
@@ -55,23 +65,32 @@ class Sidecar(Node):
                 port.sender.send(_IGNORED_FRAME)
 
     def end(self) -> dict[str, object]:
-        """Stop, and leave the files `capture` and `passages` for `read`."""
+        """Stop, and leave the rest of `capture`, and `passages`, for `take`."""
         assert self._running
         relay, recorder = self._running
         self.stop()
         if relay.error:
             raise relay.error
-        (self.scratch / "passages").write_bytes(recorder.passages)
+        self._unread["passages"] = bytearray(recorder.passages)
         return {
             "spis": [spi.hex() for spi in relay.classifier.spis],
             "capture_drops": sum(port.tap.drops() for port in self._ports),
             "unrecognised": recorder.unrecognised,
         }
 
-    def read(self, name: str, offset: int, size: int) -> bytes:
-        with (self.scratch / name).open("rb") as stream:
-            stream.seek(offset)
-            return stream.read(size)
+    def take(self, name: str, size: int) -> bytes:
+        piece = bytes(self._unread[name][:size])
+        del self._unread[name][: len(piece)]
+        return piece
+
+    def cut(self, ports: list[int]) -> int:
+        """Put these ports out of reach and no others, and return the time."""
+        assert self._running and self._running[0].forwarder
+        self._running[0].forwarder.cut = set(ports)
+        return time.time_ns()
+
+    def machine_load(self) -> dict[str, float]:
+        return {"now_s": time.monotonic(), "busy_s": counters.busy_seconds()}
 
     def stop(self) -> None:
         if self._running:

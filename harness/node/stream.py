@@ -16,16 +16,26 @@ _TIMESPEC = struct.Struct("ll")
 SMALLEST_BYTES = _IP_AND_UDP_BYTES + _HEADER.size
 
 
+def timestamped_socket(address: str, port: int) -> socket.socket:
+    receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    receiver.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+    try:
+        receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 1 << 24)
+    except PermissionError:
+        receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 24)
+    receiver.bind((address, port))
+    return receiver
+
+
+def arrival_ns(extras: list[tuple[int, int, bytes]]) -> int:
+    seconds, nanoseconds = _TIMESPEC.unpack(extras[0][2])
+    return int(seconds * 1_000_000_000 + nanoseconds)
+
+
 class Listener(threading.Thread):
     def __init__(self) -> None:
         super().__init__(daemon=True)
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
-        try:
-            self._socket.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 1 << 24)
-        except PermissionError:
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 24)
-        self._socket.bind(("", _PORT))
+        self._socket = timestamped_socket("", _PORT)
         self._finishing = False
         self._arrivals: list[tuple[int, int, int]] = []
         self._sources: set[str] = set()
@@ -35,8 +45,7 @@ class Listener(threading.Thread):
             if ready:
                 data, extras, _, (source, _) = self._socket.recvmsg(_HEADER.size, 64)
                 _, number, sent_ns = _HEADER.unpack(data)
-                seconds, nanoseconds = _TIMESPEC.unpack(extras[0][2])
-                self._arrivals.append((number, sent_ns, seconds * 1_000_000_000 + nanoseconds))
+                self._arrivals.append((number, sent_ns, arrival_ns(extras)))
                 self._sources.add(source)
 
     def finish(self) -> dict[str, object]:

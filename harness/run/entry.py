@@ -1,52 +1,116 @@
 """The one call that measures an experiment into a results folder."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from pqike.analysis.model.messages import exchanges
+from pqike.analysis.model.prediction import cpu_ms, unsupported
 from pqike.analysis.results.folder import Results
-from pqike.analysis.spec.experiment import Experiment
-from pqike.errors import PqikeError
+from pqike.analysis.spec.cell import Cell
+from pqike.analysis.spec.netem import netem_cannot
+from pqike.errors import InputError, PqikeError
 from pqike.harness.lane.runtime import Runtime
-from pqike.harness.run import metadata
-from pqike.harness.run.bench import Bench, Options
+from pqike.harness.run.plan import Plan
 from pqike.harness.run.progress import Progress
+from pqike.harness.run.station import Station
 from pqike.harness.run.writer import ResultsWriter
 
 
-def _first_error(error: BaseException) -> BaseException:
-    return _first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def check_can_run(link: str, cells: Sequence[Cell]) -> None:
+    if all(unsupported(cell.suite, cell.settings) for cell in cells):
+        raise InputError(
+            f"{cells[0]} is unsupported: {unsupported(cells[0].suite, cells[0].settings)}"
+        )
+    for cell in cells:
+        if link == "netem" and (reason := netem_cannot(cell.profile)):
+            raise InputError(f"profile {cell.profile.name}: {reason}; use --link userspace")
+
+
+def _expected_losses(cell: Cell) -> float:
+    up, down = cell.profile.uplink.loss_pct, cell.profile.downlink.loss_pct
+    return sum(
+        up * sum(exchange.request.ip_packets) + down * sum(exchange.response.ip_packets)
+        for exchange in exchanges(cell.suite, cell.settings)
+    )
+
+
+def in_running_order(cells: Sequence[Cell]) -> list[Cell]:
+    """Cells that lose the most packets have the longest tails, so they go first.
+
+    Among equals, the one with the longest run of starts goes last, and covers the others' tails.
+    """
+    return sorted(cells, key=lambda cell: (-_expected_losses(cell), cpu_ms(cell.suite)))
+
+
+def first_error(error: BaseException) -> BaseException:
+    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+@contextlib.contextmanager
+def running(plan: Plan, out: Path, resume: bool) -> Iterator[tuple[ResultsWriter, Progress]]:
+    """However the run ends, the folder holds the finished cells and can be resumed."""
+    results = ResultsWriter(out, plan, resume)
+    try:
+        with results, Progress(results.pending, plan) as progress:
+            yield results, progress
+    except (ExceptionGroup, OSError, PqikeError) as failure:
+        error = first_error(failure)
+        if not isinstance(error, PqikeError | OSError):
+            raise
+        kept = f"; finished cells are in {out}, and --resume finishes the run" * out.exists()
+        kind = type(error) if isinstance(error, PqikeError) else PqikeError
+        raise kind(f"{error}{kept}") from None
+
+
+async def _measure_here(
+    plan: Plan,
+    runtime: Runtime,
+    results: ResultsWriter,
+    progress: Progress,
+    meanwhile: Callable[[], object],
+) -> None:
+    station, cpu_before = Station(plan, runtime, results.path, progress), time.process_time()
+
+    async def measure_and_save(cell: Cell) -> None:
+        finished = await station.measure(cell)
+        await station.in_background(results.save, finished)
+        progress.cell_finished(cell, finished.result.summary["verdict"])
+
+    async with runtime:
+        try:
+            await station.open()
+            results.begin(station.site)
+            progress.say(
+                "runtime {runtime}, link {link}".format_map(station.site)
+                + f", results in {results.path}"
+            )
+            async with asyncio.TaskGroup() as cells:
+                progress.when_all_started = lambda: cells.create_task(
+                    station.in_background(meanwhile)
+                )
+                for cell in in_running_order(results.pending):
+                    cells.create_task(measure_and_save(cell))
+            used = await station.cpu_seconds() | {"harness": time.process_time() - cpu_before}
+            results.complete({name: round(seconds, 2) for name, seconds in used.items()})
+        finally:
+            station.close()
+            progress.status("stopping the lanes")
 
 
 def measure(
-    experiment: Experiment,
-    options: Options,
+    plan: Plan,
     new_runtime: Callable[[], Runtime],
     out: Path,
+    resume: bool = False,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Results:
     """`meanwhile` runs after the last start, while the stragglers wait for their timers."""
-
-    def open_results() -> ResultsWriter:
-        run = metadata.describe_run(experiment, options.seed, options.serial)
-        return ResultsWriter(out, experiment.cells, run)
-
-    async def run_and_clean_up(progress: Progress) -> None:
-        runtime = new_runtime()
-        try:
-            await Bench(experiment, options, runtime, progress).run(open_results, meanwhile)
-        finally:
-            progress.status("stopping the lanes")
-            await runtime.close()
-
-    try:
-        with Progress(experiment.cells, experiment.n) as progress:
-            asyncio.run(run_and_clean_up(progress))
-    except (ExceptionGroup, OSError) as failure:
-        error = _first_error(failure)
-        if not isinstance(error, PqikeError | OSError):
-            raise
-        kept = f"; finished cells are in {out}" if (out / "summary.csv").exists() else ""
-        kind = type(error) if isinstance(error, PqikeError) else PqikeError
-        raise kind(f"{error}{kept}") from None
+    with running(plan, out, resume) as (results, progress):
+        if results.pending:
+            asyncio.run(_measure_here(plan, new_runtime(), results, progress, meanwhile))
+        else:
+            results.complete()
     return Results(out)

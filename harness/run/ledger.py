@@ -1,9 +1,12 @@
 """Keeps account of every start from the two daemons' events."""
 
+import json
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from pqike.analysis.results.observation import Ending, Start
+from pqike.harness.lane.channel import Channel
 from pqike.harness.lane.lane import Lane
 
 
@@ -13,14 +16,17 @@ def _shared(transforms: tuple[tuple[int, ...], ...]) -> tuple[tuple[int, ...], .
 
 
 def _ending(event: dict[str, Any]) -> Ending:
-    details = {key: value for key, value in event.items() if key not in ("event", "spi")}
-    details["transforms"] = _shared(tuple(map(tuple, details.get("transforms", ()))))
-    return Ending(**details)
+    del event["event"], event["spi"]
+    event["transforms"] = _shared(tuple(map(tuple, event.get("transforms", ()))))
+    return Ending(**event)
 
 
 class Ledger:
     def __init__(self, lane: Lane) -> None:
-        self._lane = lane
+        self.ends: Sequence[Channel] = lane.peers
+        """Those that run a daemon, the initiator first."""
+        self.releases = True
+        """False keeps the SAs, for scenarios."""
         self.starts: dict[str, Start] = {}
         self.finished = 0
         self.cpu_s = [0.0, 0.0]
@@ -39,12 +45,12 @@ class Ledger:
         """
         release, self._to_release = self._to_release, []
         # The initiator goes first, so that the responder's account is never the older one.
-        for side, peer in enumerate(self._lane.peers):
+        for side, peer in enumerate(self.ends):
             reply = await peer.call("poll", release=release, wait_s=0 if side else wait_s)
-            self.cpu_s[side] = reply["cpu_s"]
+            self.cpu_s[side : side + 1] = [reply["cpu_s"]]
             if not reply["alive"]:
                 self.dead_daemon = peer.role
-            (self._from_responder if side else self._from_initiator)(reply["events"])
+            (self._from_responder if side else self._from_initiator)(json.loads(reply["events"]))
 
     def _from_initiator(self, events: list[dict[str, Any]]) -> None:
         for event in events:
@@ -56,7 +62,7 @@ class Ledger:
                 if event["event"] == "finished":
                     start.initiator = _ending(event)
                     self.finished += 1
-                    self._to_release.append(spi)
+                    self._to_release += [spi] * self.releases
 
     def _from_responder(self, events: list[dict[str, Any]]) -> None:
         for event in events:

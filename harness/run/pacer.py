@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
-UTILISATION = 0.5
+from pqike.analysis.spec.settings import Settings
+
+UTILISATION = 0.65
+# An end with --cpu-limit or --load has one core, on which handshakes would soon queue.
+_CONSTRAINED_UTILISATION = 0.25
 # Beyond this, one daemon's single receiver thread and the forwarder would be the queue.
 _MOST_CORES = 4
 _LEAST_SHARE = 0.1
@@ -18,9 +22,16 @@ class Pacer:
     _other_load: float = 0
     _last: tuple[float, float] | None = None
 
-    def interval_s(self, cpu_s_each: float) -> float:
-        free = min(max(self.cores - self._other_load, _LEAST_SHARE * self.cores), _MOST_CORES)
-        return cpu_s_each * _OVERHEAD / (free * UTILISATION)
+    def interval_s(self, cpu_s_each: float, settings: Settings) -> float:
+        cores = self.cores - bool(settings.load)
+        free = min(max(cores - self._other_load, _LEAST_SHARE * cores), _MOST_CORES)
+        # With one core left, a handshake has no second one to turn to.
+        utilisation = UTILISATION * min(1, free / 1.8) ** 0.5
+        interval_s = cpu_s_each * _OVERHEAD / (free * utilisation)
+        slowdown = max(settings.slowdowns) * (2 if settings.load else 1)
+        return max(
+            interval_s, (slowdown > 1) * slowdown * cpu_s_each / 2 / _CONSTRAINED_UTILISATION
+        )
 
     def observe(self, now_s: float, busy_s: float, own_cpu_s: float) -> None:
         """Take in the machine's counters, and the daemons' CPU time since the last call."""

@@ -30,7 +30,7 @@ def time_primitives(
     async def time_all() -> None:
         console = Console(stderr=True)
         async with new_runtime() as runtime:
-            node = (await runtime.start_nodes())["initiator"]
+            _, node, _ = await runtime.start_nodes()
             for row in track(timings, "timing", console=console, disable=not console.is_terminal):
                 for round_ns in await toolbox(node, _task(row, packet_bytes)):
                     for operation, nanoseconds in round_ns.items():

@@ -1,7 +1,7 @@
 """The progress bar, on stderr. Without a terminal, only a line for each finished cell."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Self
 
@@ -10,13 +10,32 @@ from rich.console import Console
 
 from pqike.analysis.model.prediction import cpu_ms
 from pqike.analysis.spec.cell import Cell
+from pqike.harness.run.plan import Plan
 
 _WALL_S_FOR_A_CPU_MS = 0.0015
 
 
-class Progress:
-    def __init__(self, cells: Sequence[Cell], n: int) -> None:
-        self._cells, self._n = len(cells), n
+class Listener:
+    """Hears how a station's cells are getting on."""
+
+    def say(self, text: str) -> None:
+        pass
+
+    def cell_starting(self, cell: Cell) -> None:
+        pass
+
+    def cell_started(self, cell: Cell) -> None:
+        """It has made its starts, and now only waits."""
+
+    def finished(self, cell: Cell, count: int) -> None:
+        """So many of its handshakes or trials have ended."""
+
+
+class Progress(Listener):
+    def __init__(self, cells: Sequence[Cell], plan: Plan) -> None:
+        self.when_all_started: Callable[[], object] = lambda: None
+        self._cells, self._n = len(cells), plan.experiment.n
+        self._open_ended = bool(plan.experiment.precision or plan.scenario)
         self._cells_done = 0
         self._unstarted = {cell.id: cpu_ms(cell.suite) for cell in cells}
         self._started_weight, self._first_start = 0.0, 0.0
@@ -25,7 +44,7 @@ class Progress:
         self._bar = progress.Progress(
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
-            progress.TextColumn("handshakes"),
+            progress.TextColumn("trials" if plan.scenario else "handshakes"),
             progress.TimeElapsedColumn(),
             progress.TextColumn("{task.description}", markup=False),
             console=self._console,
@@ -33,7 +52,8 @@ class Progress:
             refresh_per_second=2,
             transient=True,
         )
-        self._task = self._bar.add_task("starting the lanes", total=len(cells) * n)
+        total = None if plan.experiment.precision else len(cells) * self._n
+        self._task = self._bar.add_task("starting the lanes", total=total)
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -58,13 +78,20 @@ class Progress:
             self._first_start, seconds_each = now, self._n * _WALL_S_FOR_A_CPU_MS
         self._started_weight += self._unstarted.pop(cell.id, cpu_ms(cell.suite))
         estimate = timedelta(seconds=round(left * seconds_each))
-        self.status(f"about {estimate} of starts left, then the stragglers; {cell}")
+        left_text = f"about {estimate} of starts left, then the stragglers; "
+        self.status(f"{left_text * (not self._open_ended)}{cell}")
 
-    def handshakes_finished(self, cell: Cell, count: int) -> None:
+    def cell_started(self, cell: Cell) -> None:
+        if not self._unstarted:
+            self.status("waiting for the last retransmissions")
+            self.when_all_started()
+
+    def finished(self, cell: Cell, count: int) -> None:
         self._bar.advance(self._task, count - self._finished.get(cell.id, 0))
         self._finished[cell.id] = count
 
     def cell_finished(self, cell: Cell, verdict: object) -> None:
         self._cells_done += 1
-        self.handshakes_finished(cell, self._n)
+        self._unstarted.pop(cell.id, None)
+        self.finished(cell, self._finished.get(cell.id, 0) if self._open_ended else self._n)
         self.say(f"[{self._cells_done}/{self._cells}] {cell}: {verdict}")

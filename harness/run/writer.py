@@ -1,22 +1,30 @@
 """Writes a results folder. docs/results.md describes the format."""
 
+import contextlib
+import csv
+import fcntl
 import io
 import json
 import os
-import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pqike.analysis.csvfile import write_csv
-from pqike.analysis.results.evaluate import CellResult
-from pqike.analysis.results.observation import Observation
-from pqike.analysis.spec.cell import Cell
+from pqike.analysis.results.folder import Results
+from pqike.analysis.results.verdict import MEASURED_AGAIN_ON_RESUME
 from pqike.errors import InputError, PqikeError
 from pqike.harness.lane.configs import SESSION_KEYS_FILE
+from pqike.harness.run import metadata
+from pqike.harness.run.plan import Finished, Plan
 
 Rows = Sequence[Mapping[str, object]]
+
+_JOURNAL = ".cells.jsonl"
+"""Each cell's entry for run.json, since rewriting that file for each would take quadratic time."""
+_TABLES = ("summary.csv", "handshakes.csv", "trials.csv", "fragments.csv")
 
 
 def _unused_sibling(path: Path) -> Path:
@@ -32,6 +40,8 @@ def check_output_folder(path: Path) -> None:
             raise InputError(
                 f"--out {path} is not an empty folder, and earlier results are never "
                 f"overwritten; use --out {_unused_sibling(path.resolve())}"
+                + ", or --resume"
+                * (path / "run.json").exists()
             )
         parent = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
     except OSError as error:
@@ -53,75 +63,175 @@ def _sync(path: Path) -> None:
 
 
 class ResultsWriter:
-    def __init__(self, path: Path, cells: Sequence[Cell], run: dict[str, Any]) -> None:
-        self.path = path
-        self.run = run
-        """The content of run.json; `save_run` writes it."""
-        self._saving = threading.Lock()
-        check_output_folder(path)
+    """Holds the folder's lock. A new folder is only made once there is something to measure on."""
+
+    def __init__(self, path: Path, plan: Plan, resume: bool) -> None:
+        self.path, self._plan = path, plan
+        self._began, self._earlier_s = time.monotonic(), 0.0
+        self._lock: int | None = None
+        self._run = metadata.describe_run(plan)
+        self.pending = list(plan.experiment.cells)
+        if resume:
+            self._resume()
+        else:
+            check_output_folder(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._lock is None:
+            return
         try:
+            self._remove_partial_files()
+            if not self._run["complete"]:
+                # On a full disk this fails too, and the journal has what it would have said.
+                with contextlib.suppress(OSError):
+                    self._save_run()
+        finally:
+            self._remove_partial_files()
+            os.close(self._lock)
+
+    def _take_lock(self) -> None:
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            raise InputError(f"another run is writing to {self.path}") from None
+        self._lock = descriptor
+
+    def begin(self, site: Mapping[str, object]) -> None:
+        if self._lock is None:
+            self.path.mkdir(parents=True, exist_ok=True)
             # Of two runs with the same --out, only one can make this folder.
-            (path / "captures").mkdir(parents=True)
-        except OSError as error:
-            raise InputError(f"--out {path}: {error.strerror}") from None
-        self._append({"cells.csv": [cell.definition() for cell in cells]})
-        self.save_run()
+            check_output_folder(self.path)
+            (self.path / "captures").mkdir()
+            self._take_lock()
+            self._run |= site
+            self._append({"cells.csv": [c.definition() for c in self._plan.experiment.cells]})
+        self._run["complete"] = False
+        self._save_run()
+        (self.path / "captures").mkdir(exist_ok=True)
 
-    def observation(self, cell: Cell, planned: int) -> Observation:
-        """A blank observation, whose files lie hidden in the folder until the cell is saved."""
-        capture, passages = (self.path / f".{cell.id}.{kind}.partial" for kind in ("pcap", "link"))
-        return Observation(cell, planned, capture, passages)
+    def _resume(self) -> None:
+        earlier = Results(self.path)
+        metadata.check_same_run(earlier, self._plan)
+        self._take_lock()
+        resumed = {name: self._run[name] for name in ("started", "command")}
+        self._run = run = earlier.run
+        with contextlib.suppress(FileNotFoundError):
+            for line in (self.path / _JOURNAL).read_bytes().split(b"\n")[:-1]:
+                self._note(json.loads(line))
+        self._earlier_s = run["wall_s"] or 0
+        faulty = [cell for cell in earlier.cells if cell["verdict"] in MEASURED_AGAIN_ON_RESUME]
+        kept = {cell["cell_id"] for cell in earlier.cells} - {cell["cell_id"] for cell in faulty}
+        self.pending = [cell for cell in self.pending if cell.id not in kept]
+        if not self.pending:
+            return
+        fields = ("cell_id", "attempts", "verdict", "verdict_detail")
+        run["repeats"] += [metadata.describe_repeat(*(c[name] for name in fields)) for c in faulty]
+        run["resumed"] = [*run.get("resumed", []), resumed]
+        run["complete"] = False
+        self._save_run()
+        for table in filter(Path.exists, map(self.path.joinpath, _TABLES)):
+            self._keep_only(table, kept)
 
-    def save_run(self) -> None:
-        with self._saving:
-            draft = self.path / ".run.json.partial"
-            draft.write_text(json.dumps(self.run, indent=2) + "\n", encoding="utf-8")
-            _sync(draft)
-            draft.replace(self.path / "run.json")
+    def _keep_only(self, table: Path, cell_ids: Collection[str]) -> None:
+        draft = self.path / f".{table.name}.partial"
+        with (
+            table.open(encoding="utf-8-sig", newline="") as old,
+            draft.open("w", encoding="utf-8", newline="") as new,
+        ):
+            rows = csv.reader(line for line in old if line.endswith("\n"))
+            wanted = (row for row in rows if row[0] == "cell_id" or row[0] in cell_ids)
+            csv.writer(new, lineterminator="\n").writerows(wanted)
+        _sync(draft)
+        draft.replace(table)
 
-    def keep_capture(self, observation: Observation) -> None:
-        _sync(observation.capture)
-        observation.capture.replace(self.path / "captures" / f"{observation.cell.id}.pcap")
-        observation.passages.unlink()
-        if observation.session_keys:
-            self._save_session_keys(observation)
+    @property
+    def _wall_s(self) -> float:
+        return round(self._earlier_s + time.monotonic() - self._began, 3)
 
-    def save_rows(self, result: CellResult) -> None:
+    def _note(self, entry: Mapping[str, Any]) -> None:
+        run, details = self._run, entry["details"]
+        run["wall_s"] = max(run["wall_s"] or 0, entry["wall_s"])
+        run["repeats"] += [repeat for repeat in entry["repeats"] if repeat not in run["repeats"]]
+        if details:
+            run["cells"][entry["cell_id"]] = details
+            for name in ("runtime", "link", "host"):
+                run[name] = run[name] or details[name]
+            for name in ("runtime", "link"):
+                run[name] = run[name] if run[name] == details[name] else "mixed"
+
+    def _save_run(self) -> None:
+        self._run["wall_s"] = self._wall_s
+        draft = self.path / ".run.json.partial"
+        draft.write_text(json.dumps(self._run, indent=2) + "\n", encoding="utf-8")
+        _sync(draft)
+        draft.replace(self.path / "run.json")
+        _sync(self.path)
+        (self.path / _JOURNAL).unlink(missing_ok=True)
+
+    def complete(self, cpu_s: Mapping[str, float] | None = None) -> None:
+        if not self._run["complete"]:
+            self._run |= {"complete": True, "cpu_s": cpu_s}
+            try:
+                self._save_run()
+            except OSError:
+                self._run["complete"] = False
+                raise
+
+    def save(self, finished: Finished) -> None:
+        cell, result = finished.cell, finished.result
+        if finished.capture:
+            _sync(finished.capture)
+            finished.capture.replace(self.path / "captures" / f"{cell.id}.pcap")
+            _sync(self.path / "captures")
+        if finished.session_keys:
+            (keys := self.path / "captures" / SESSION_KEYS_FILE).touch(0o600)
+            with keys.open("a") as stream:
+                stream.writelines(f"{row}\n" for row in finished.session_keys)
+        entry = {
+            "cell_id": cell.id,
+            "wall_s": self._wall_s,
+            "details": finished.details,
+            "repeats": finished.repeats,
+        }
         self._append(
             {
-                "handshakes.csv": result.handshakes,
+                _JOURNAL: json.dumps(entry) + "\n",
+                "trials.csv" if self._plan.scenario else "handshakes.csv": result.handshakes,
                 "fragments.csv": result.fragments,
                 # Last, because this row is what marks the cell as finished.
                 "summary.csv": [result.summary],
             }
         )
+        self._note(entry)
 
-    def _save_session_keys(self, observation: Observation) -> None:
-        # Each key exchange derives new keys and adds a row; Wireshark takes one row for each SA,
-        # and the last one is that of IKE_AUTH.
-        rows = {row.partition(",")[0]: row for row in observation.session_keys.splitlines()}
-        table = self.path / "captures" / SESSION_KEYS_FILE
-        table.touch(0o600)
-        with table.open("a") as stream:
-            stream.writelines(f"{rows[s.spi]}\n" for s in observation.starts if s.spi in rows)
-
-    def _append(self, tables: Mapping[str, Rows]) -> None:
-        """Add rows to several files; if any write fails, none of the files keeps a new row."""
+    def _append(self, additions: Mapping[str, Rows | str]) -> None:
+        """Add to several files; if any write fails, none of the files keeps a new line."""
         sizes: dict[Path, int] = {}
         try:
-            for name, rows in tables.items():
+            for name, rows in additions.items():
                 if rows:
                     with (self.path / name).open("ab") as stream:
                         sizes[self.path / name] = size = stream.tell()
-                        text = io.StringIO()
-                        write_csv(text, list(rows[0]), rows, header=not size)
-                        stream.write(text.getvalue().encode())
+                        stream.write(
+                            (rows if isinstance(rows, str) else _as_csv(rows, not size)).encode()
+                        )
                     _sync(self.path / name)
         except OSError as error:
             for path, size in sizes.items():
                 os.truncate(path, size)
             raise PqikeError(f"cannot write to {self.path}: {error.strerror}") from None
 
-    def remove_partial_files(self) -> None:
+    def _remove_partial_files(self) -> None:
         for path in self.path.glob(".*.partial"):
             path.unlink()
+
+
+def _as_csv(rows: Rows, header: bool) -> str:
+    text = io.StringIO()
+    write_csv(text, list(rows[0]), rows, header)
+    return text.getvalue()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pqike.analysis.link.definition import Direction
-from pqike.analysis.report import tables
+from pqike.analysis.report import answer, tables
 from pqike.harness.lane.configs import PeerConfig
 from pqike.harness.lane.lane import Lane
 from pqike.harness.lane.topology import RESPONDER, SIDES
@@ -135,7 +135,7 @@ def test_a_killed_responder(tmp_path, once_starting):
     assert "the responder ended" in cell["verdict_detail"]
     assert set(outcomes(results)) - {"established"} == {"daemon-died"}
     assert cell["n"] < 2000
-    assert tables.fastest(tables.groups(results)[0]) == []
+    assert answer.by_profile(results) == {}
 
 
 def test_a_link_that_drops_more_than_its_profile_says(tmp_path, once_starting):
@@ -154,9 +154,9 @@ def test_a_link_that_drops_more_than_its_profile_says(tmp_path, once_starting):
 def test_a_link_that_is_slower_than_its_profile_says(tmp_path, monkeypatch):
     impair = Lane.impair
 
-    async def impair_more(self, profile, *rest):
+    async def impair_more(self, profile, *rest, **options):
         slower = Direction.plain(profile.downlink.delay_ms * 1.5)
-        await impair(self, replace(profile, downlink=slower), *rest)
+        await impair(self, replace(profile, downlink=slower), *rest, **options)
 
     monkeypatch.setattr(Lane, "impair", impair_more)
     (cell,) = bench(tmp_path, "x25519/ed25519", "delay 20ms", n=10).cells
@@ -197,9 +197,8 @@ def test_a_half_open_timeout_after_the_last_request_is_not_the_cause(tmp_path):
     assert outcomes(results)["retransmits-exhausted:IKE_AUTH"] > 0
     assert "half-open-timeout" not in outcomes(results)
     assert results.fragments[results.cells[0]["cell_id"]][1]["response_fragments"] == 9
-    assert [cell["suite"] for cell in tables.fastest(tables.groups(results)[0])] == [
-        "x25519/ed25519"
-    ]
+    (entries,) = answer.by_profile(results).values()
+    assert [entry.name for entry in answer.fastest(entries)] == ["x25519/ed25519"]
 
 
 def test_dropped_ip_fragments(tmp_path):

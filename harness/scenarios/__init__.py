@@ -1,0 +1,1 @@
+"""Life after the handshake. Each scenario is one module with a `SCENARIO`, run on a `Stage`."""
