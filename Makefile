@@ -9,7 +9,7 @@ option = $(if $(2),$(1) '$(subst ','\'',$(2))')
 COMMON = $(call option,-n,$(N)) $(call option,--seed,$(SEED)) $(call option,--out,$(OUT)) \
 	$(call option,--runtime,$(RUNTIME))
 
-.PHONY: bench paper setup test acceptance lint
+.PHONY: bench paper setup test acceptance perf lint
 
 bench: .venv/.ready
 	@$(BIN)/pqike bench $(call option,--profile,$(PROFILE)) \
@@ -18,7 +18,7 @@ bench: .venv/.ready
 paper: .venv/.ready
 	@$(BIN)/pqike paper $(COMMON)
 
-setup: .venv/.ready
+setup: .venv/.ready-extras
 	@$(BIN)/pqike setup $(call option,--runtime,$(RUNTIME))
 
 test: .venv/.ready-dev
@@ -26,6 +26,9 @@ test: .venv/.ready-dev
 
 acceptance: .venv/.ready-dev
 	$(BIN)/pytest -m acceptance -s $(ARGS)
+
+perf: .venv/.ready-dev
+	$(BIN)/python -m tests.perf $(ARGS)
 
 # The build compiles our C with warnings as errors.
 lint: .venv/.ready-dev
@@ -47,6 +50,10 @@ $(BIN)/pip:
 .venv/.ready: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "set-up: installing the Python packages" >&2
 	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable . >&2
+	@touch $@
+
+.venv/.ready-extras: .venv/.ready
+	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[mavlink]' >&2
 	@touch $@
 
 .venv/.ready-dev: .venv/.ready

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pqike.analysis.model.prediction import missing_from_stock
+from pqike.analysis.spec.algorithms import missing_from_stock
 from pqike.analysis.spec.cell import Cell
 from pqike.errors import InputError
 from pqike.harness.lane import templates

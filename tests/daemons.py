@@ -12,17 +12,18 @@ from pqike.harness.lane.lane import Lane
 from tests.support import wait_until
 
 
-def _inside(node):
+def inside(pid):
+    """The start of a command that runs in that process's network namespace."""
     rootless = "--user" in netns.unshare_command()
     user = ["--user", "--preserve-credentials"] * rootless
-    return ["nsenter", f"--target={node.facts['pid']}", *user, "--net"]
+    return ["nsenter", f"--target={pid}", *user, "--net"]
 
 
 def connect(prefix, folder):
     """The initiator's list of SAs once its CHILD_SA is up, and the handshake from the capture."""
 
     def swanctl(peer, *arguments):
-        command = [*_inside(peer), prefix / "sbin/swanctl", *arguments]
+        command = [*inside(peer.facts["pid"]), prefix / "sbin/swanctl", *arguments]
         return subprocess.run(command, capture_output=True, text=True, **place(peer))
 
     def place(peer):
@@ -37,7 +38,7 @@ def connect(prefix, folder):
             await lane.impair(CLEAN, "")
             with contextlib.ExitStack() as stack:
                 for peer in lane.peers[::-1]:
-                    command = [*_inside(peer), prefix / "libexec/ipsec/charon"]
+                    command = [*inside(peer.facts["pid"]), prefix / "libexec/ipsec/charon"]
                     daemon = stack.enter_context(subprocess.Popen(command, **place(peer)))
                     stack.callback(daemon.kill)
                     wait_until(lambda peer=peer: not swanctl(peer, "--stats").returncode, 20)

@@ -38,6 +38,14 @@ def bench(out, *selection, runtime=None, seed=1, serial=False, save_keys=False, 
     return measure(Plan(experiment(*selection, **more), options), new_runtime, out / "results")
 
 
+def scenario(out, name, *options, runtime="netns"):
+    """The cells of a scenario that must end valid, and with its figures."""
+    done = pqike("scenario", name, *options, "--seed=1", "--runtime", runtime, "--out", out)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert {path.suffix for path in out.glob(f"figures/{name}.*")} == {".png", ".svg", ".pdf"}
+    return Results(out).cells
+
+
 def handshakes(results: Results):
     return list(results.of_finished_cells("handshakes.csv"))
 

@@ -18,10 +18,10 @@ from pqike.analysis.decision.security import (
 from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import Distribution
 from pqike.analysis.model.prediction import (
-    algorithms,
     cpu_ms,
     unsupported,
 )
+from pqike.analysis.spec.algorithms import algorithms
 from pqike.analysis.spec.catalogue import KEY_EXCHANGES, SIGNATURES
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.requirement import Requirement

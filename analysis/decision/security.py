@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pqike.analysis.model.prediction import algorithms, runs_on_stock
+from pqike.analysis.spec.algorithms import algorithms, runs_on_stock
 from pqike.analysis.spec.catalogue import Algorithm
 from pqike.analysis.spec.sets import SETS
 from pqike.analysis.spec.settings import Settings

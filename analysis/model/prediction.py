@@ -11,7 +11,7 @@ from pqike.analysis.model.payloads import CERTIFICATE_HEADER, MOST_PAYLOAD_BYTES
 from pqike.analysis.model.shape import Shape
 from pqike.analysis.model.simulation import PACKET_BUDGET
 from pqike.analysis.model.timing import setup_time
-from pqike.analysis.spec.catalogue import SIGNATURES, Algorithm
+from pqike.analysis.spec.algorithms import algorithms, missing_from_stock
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.chain import SAME
 from pqike.analysis.spec.settings import (
@@ -142,22 +142,6 @@ def gateway_needs(suite: Suite, settings: Settings) -> list[str]:
     if names := _ip_fragmented(messages.exchanges(suite, settings)):
         needs.append(f"{names} exceeds the MTU, so the path must let IP fragments through")
     return [need for need in needs if need]
-
-
-def algorithms(suite: Suite, settings: Settings) -> list[Algorithm]:
-    """The key exchanges, the leaves' scheme, and then the CAs' other schemes."""
-    names = settings.certs.ca_schemes if settings.certs else settings.chain.split("+")
-    schemes = [SIGNATURES[name] for name in names if name != SAME]
-    return [*suite.key_exchanges, suite.signature, *schemes]
-
-
-def missing_from_stock(suite: Suite, settings: Settings) -> list[str]:
-    rows = (*algorithms(suite, settings), settings.cipher_row)
-    return list(dict.fromkeys(row.name for row in rows if not row.stock))
-
-
-def runs_on_stock(suite: Suite, settings: Settings) -> bool:
-    return not missing_from_stock(suite, settings)
 
 
 def _caveats(suite: Suite, settings: Settings) -> Iterator[tuple[str, str]]:

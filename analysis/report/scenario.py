@@ -24,6 +24,7 @@ from pqike.analysis.spec.requirement import Requirement
 
 ESP_NOTE = "Tunnel traffic ran on kernel-libipsec, in userspace, so a kernel's own ESP is faster."
 _MOST_ROWS = 48
+_FEW = 10
 _WIDE_RANGE = 30
 
 
@@ -58,7 +59,12 @@ def scenario_tables(results: Results) -> dict[str, list[Row]]:
                 "failed": cell["failed"],
                 "mean ms": text.with_interval(cell, "mean"),
             }
-            | {f"{q} ms": text.with_interval(cell, q) for q in ("p50", "p95")}
+            | {
+                f"{q} ms": text.with_interval(cell, q)
+                if cell["n"] >= _FEW
+                else text.milliseconds(cell[f"{q}_ms"])
+                for q in ("p50", "p95")
+            }
             | {"verdict": cell["verdict"]}
         )
         others.append(name | {heading: _number(cell[c]) for c, heading in columns.items()})

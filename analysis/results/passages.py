@@ -64,9 +64,9 @@ class Passages:
         lateness_ms = (delivered["left"] - delivered["due"])[delivered["due"] > 0] / 1e6
         return Traffic(len(rows), len(rows) - len(delivered), delays_ms, mislaid, lateness_ms)
 
-    def lost_esp(self, direction: int) -> int:
+    def lost_esp(self, direction: int, until_ns: int) -> int:
         rows = self._rows[(self._rows["handshake"] == -1) & (self._rows["direction"] == direction)]
-        return int((rows["left"] == 0).sum())
+        return int(((rows["left"] == 0) & (rows["entered"] < until_ns)).sum())
 
     def transfers_that_lost_data(self) -> tuple[int, int]:
         """Of the TCP connections that brought data down: those that lost a first copy, and all."""

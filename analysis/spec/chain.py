@@ -73,7 +73,9 @@ class ChainShape(documents.Document):
 
 @cache
 def _definition() -> _Definition:
-    return documents.load(_Definition, DATA / "certs" / "default.yaml", "chain default")
+    from pqike.analysis.spec import yaml_files
+
+    return yaml_files.load(_Definition, DATA / "certs" / "default.yaml", "chain default")
 
 
 def canonical_chain(text: str) -> str:

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, Field
 
 from pqike import DATA
 from pqike.analysis.link.definition import Profile
-from pqike.analysis.spec import documents, units
+from pqike.analysis.spec import documents, units, yaml_files
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.netem import parse_netem
 from pqike.analysis.spec.profile import load_profile, shipped_profiles
@@ -162,7 +162,7 @@ def resolve_experiment(file: str | None, options: Selection, load: str = "") -> 
     written, folder, source = Selection(), Path(), f"experiment {file}"
     if file:
         path = _find_file(file)
-        written, folder = documents.load(Selection, path, source), path.parent
+        written, folder = yaml_files.load(Selection, path, source), path.parent
     certs = Path(options.certs) if options.certs else folder / written.certs
     own = _own_chain(certs) if options.certs or written.certs else None
     if options.kems or options.sigs:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from pqike import DATA
 from pqike.analysis.link.definition import MTU, Direction, Hop, Profile, Timeline
-from pqike.analysis.spec import documents, units
+from pqike.analysis.spec import documents, units, yaml_files
 from pqike.analysis.spec.trace import read_trace
 from pqike.errors import InputError, unknown
 
@@ -170,4 +170,4 @@ def load_profile(name_or_path: str, relative_to: Path = Path()) -> Profile:
     looks_like_path = "/" in name_or_path or suffix in (".yaml", ".yml")
     if not looks_like_path and (len(name_or_path) > 255 or not path.is_file()):
         raise unknown("profile", name_or_path, shipped)
-    return documents.load(ProfileDocument, path, source).resolve(path.stem, source, path.parent)
+    return yaml_files.load(ProfileDocument, path, source).resolve(path.stem, source, path.parent)

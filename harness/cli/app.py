@@ -50,7 +50,7 @@ def _global_options(
     pass
 
 
-def main() -> None:
+def run() -> None:
     try:
         app(prog_name="pqike")
     except PqikeError as error:

@@ -102,8 +102,8 @@ class _Delivery:
         return [deployment.stock_statement(choice)]
 
     def hand_over(self, conclusion: "Conclusion", form: Format) -> None:
-        from pqike.analysis.model.prediction import runs_on_stock
         from pqike.analysis.results.folder import DECISION_FILE
+        from pqike.analysis.spec.algorithms import runs_on_stock
 
         choice = conclusion.choice
         if choice:

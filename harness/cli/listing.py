@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from pqike import DATA
 from pqike.analysis.spec.catalogue import CIPHERS, KEY_EXCHANGES, SIGNATURES, Algorithm, Transform
 from pqike.analysis.spec.sets import SETS
 from pqike.harness.cli.output import Format, FormatOption, print_rows, print_sections
@@ -117,6 +118,15 @@ def _profiles() -> Rows:
     ]
 
 
+def _profile_names() -> Rows:
+    """Reading every profile's values would double the time of a bare `pqike list`."""
+    paths = sorted((DATA / "netem-profiles").glob("*.yaml"))
+    lines = {path.stem: path.read_text(encoding="utf-8").partition("\n")[0] for path in paths}
+    return [
+        {"name": k, "description": line.removeprefix("description: ")} for k, line in lines.items()
+    ]
+
+
 def _settings() -> Rows:
     from pqike.analysis.spec.settings import SETTABLE, setting_text
 
@@ -142,7 +152,10 @@ _TOPICS: dict[Topic, tuple[str, Callable[[], Rows]]] = {
     Topic.CIPHERS: ("Ciphers (--set cipher=NAME)", _ciphers),
     Topic.SETS: ("Sets (--suite NAME); `pqike list suites` has their members", _sets),
     Topic.SUITES: ("Suites", _suites),
-    Topic.PROFILES: ("Profiles", _profiles),
+    Topic.PROFILES: (
+        "Profiles (--profile NAME); `pqike list profiles` has their values",
+        _profiles,
+    ),
     Topic.SETTINGS: ("Settings (--set NAME=VALUE)", _settings),
     Topic.POLICIES: ("Policies (recommend --policy NAME)", _policies),
 }
@@ -161,4 +174,6 @@ def list_catalogue(
             for name, (title, rows) in _TOPICS.items()
             if form is not Format.TABLE or name is not Topic.SUITES
         }
+        if form is Format.TABLE:
+            names[_TOPICS[Topic.PROFILES][0]] = _profile_names
         print_sections({name: rows() for name, rows in names.items()}, form)

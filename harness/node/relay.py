@@ -65,7 +65,8 @@ class Relay(threading.Thread):
             for time_ns, leaving, frame in port.tap.frames():
                 if frame[0] & 1:  # multicast: a kernel's own housekeeping, which is never routed
                     continue
-                self._last_frame_ns = time_ns
+                if leaving:
+                    self._last_frame_ns = time_ns
                 if leaving or side == INITIATOR_PORT:
                     self._deferred.append((side, time_ns, leaving, frame))
                 if not leaving:
@@ -87,4 +88,5 @@ class Relay(threading.Thread):
                 return
             held_ns = self.forwarder.accept(direction, exit_port, monotonic_ns, frame, packet)
             due_ns = 0 if held_ns is None else time_ns + held_ns
+        self._last_frame_ns = time_ns
         self._recorder.entered(direction, time_ns, due_ns, frame, packet)

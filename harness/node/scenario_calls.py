@@ -25,9 +25,9 @@ class ScenarioCalls(Node):
             raise RuntimeError("no daemon is running")
         return self._charon
 
-    def vici(self, command: str, messages: list[dict[str, Any]]) -> int:
+    def vici(self, commands: list[tuple[str, dict[str, Any]]]) -> int:
         """Returns the time of the last command."""
-        for message in messages:
+        for command, message in commands:
             self.charon.command(command, message)
         return self.charon.last_command_ns
 

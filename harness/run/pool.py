@@ -23,8 +23,9 @@ class LanePool:
             starting = [
                 group.create_task(Lane.start(self._runtime, self._gateways)) for _ in range(count)
             ]
-        self.lanes += (task.result() for task in starting)
-        self._free += self.lanes[-count:]
+        for task in starting:
+            self.lanes.append(task.result())
+            self._free.append(task.result())
 
     def take(self) -> Lane:
         return self._free.pop()

@@ -62,6 +62,11 @@ class Station:
             "link": "userspace" if self.forwarder else "netem",
             "host": metadata.describe_host(lane.link.facts),
         }
+        if self.plan.scenario:
+            # A scenario has few trials, and one would show the CPU time of getting ready.
+            await self._pool.grow(self._lanes_wanted - 1)
+            for cell in self.plan.experiment.cells:
+                await self.credentials(lane, cell)
         if not self.forwarder and any(map(netem_shares_state, profiles)):
             self.listener.say(
                 "netem shares a rate limit or bursts, so such cells run one handshake at a time"

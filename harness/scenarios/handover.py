@@ -12,7 +12,7 @@ from pqike.harness.lane.templates import Connection
 from pqike.harness.lane.topology import INITIATOR, PEER_INTERFACE, RESPONDER, SECOND_GATEWAY
 from pqike.harness.scenarios import streams
 from pqike.harness.scenarios.scenario import Scenario, as_case, in_series, round_trip_ms
-from pqike.harness.scenarios.stage import Stage, TunnelConfig
+from pqike.harness.scenarios.stage import Stage, TunnelConfig, drop_command
 
 INTERVALS_S = {"15s": 15, "1min": 60, "10min": 600}
 _CONNECTIONS = {"pqike": RESPONDER, "second": SECOND_GATEWAY}
@@ -44,18 +44,18 @@ async def _change_station(stage: Stage, number: int, make_first: bool) -> bool:
     """The old station goes out of reach; its end of the SA is then cleared for the way back."""
     old, new = number % 2, 1 - number % 2
     names = list(_CONNECTIONS)
-    if make_first:
-        await stage.cut()
-        await stage.initiate(names[new])
-        established = await stage.handshake_ends()
     # The terminal knows when a station sets, and does not wait to find out.
-    await stage.drop(stage.terminal, names[old])
-    await stage.cut(1 + old)
+    leave = drop_command(names[old])
+    await stage.cut()
+    await stage.initiate(names[new], first=[] if make_first else [leave])
     if not make_first:
-        await stage.initiate(names[new])
-        established = await stage.handshake_ends()
+        await stage.cut(1 + old)
+    established = await stage.handshake_ends()
+    if make_first:
+        await stage.terminal.call("vici", commands=[leave])
+        await stage.cut(1 + old)
     await stage.wait(round_trip_ms(stage.cell) / 1000)
-    await stage.drop(stage.lane.ends[1 + old], "pqike")
+    await stage.lane.ends[1 + old].call("vici", commands=[drop_command("pqike")])
     return established
 
 
@@ -98,10 +98,12 @@ async def _run(stage: Stage) -> Outcome:
         trials.append(Trial(stream.longest_silence_ms(since_ns), values={"packets_lost": lost}))
         stage.report(len(trials))
     gaps = [trial.time_ms for trial in trials if trial.time_ms]
-    predicted = {"full": len(stage.cell.suite.key_exchanges) + 1, "make-before-break": 0}
+    exchanges = len(stage.cell.suite.key_exchanges)
+    # MOBIKE probes the path and updates the address; libipsec then needs a new CHILD_SA.
+    predicted = {"full": exchanges + 1, "make-before-break": 0, "mobike": 2 + exchanges}
     figures: dict[str, object] = {
         "hops": stage.cell.case["hops"],
-        "predicted_round_trips": predicted.get(method),
+        "predicted_round_trips": predicted[method],
     }
     if gaps:
         figures["round_trips"] = float(np.median(gaps)) / rtt_ms if rtt_ms else None
@@ -119,8 +121,10 @@ SCENARIO = Scenario(
         f"The gap is the longest silence on the ground in a {streams.TELEMETRY_HZ} Hz stream, so "
         "it is never below 3 ms. 'full' leaves one ground station and then connects to a second; "
         "'make-before-break' connects first; 'mobike' keeps its station and changes its address. "
-        "The last columns are the share of the time that is lost with one handover in each such "
-        "period; 10 minutes is about one LEO pass."
+        "That takes strongSwan 100 ms more than its round trips, and kernel-libipsec must rekey "
+        "the CHILD_SA, which a kernel's own ESP need not. The last columns are the share of the "
+        "time that is lost with one handover in each such period; 10 minutes is about one LEO "
+        "pass."
     ),
     cells=_cells,
     run=_run,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from pqike.analysis.results.trials import Outcome, Trial
 from pqike.analysis.spec.cell import Cell
@@ -49,15 +50,15 @@ async def _run(stage: Stage) -> Outcome:
         await stage.wait(
             0.2 + (float(case["delay"]) if detects else 0) * (number * _GOLDEN_STEP % 1)
         )
-        starts, cut_ns = len(stage.daemons.ledger.starts), await stage.cut(0)
+        spis, cut_ns = await _spis(stage), await stage.cut(0)
         await stage.wait(length_s - (time.time_ns() - cut_ns) / 1e9)
         back_ns = await stage.cut()
         first_ns = await stream.first_arrival(back_ns, 2 * stage.patience_s)
         if detects and first_ns:
             # The SA may outlive the outage and still die of the checks that it missed.
-            await stage.until(lambda: _is_idle(stage), 2 * stage.patience_s)
+            await stage.until(partial(_is_idle, stage), 2 * stage.patience_s)
             await stream.first_arrival(time.time_ns(), stage.patience_s)
-        restarted = len(stage.daemons.ledger.starts) > starts
+        restarted = await _spis(stage) != spis
         later_ms = stream.longest_silence_ms(back_ns)
         values = {"restarted": int(restarted), "later_gap_ms": later_ms}
         if not first_ns:
@@ -71,6 +72,10 @@ async def _run(stage: Stage) -> Outcome:
         "later_gap_ms": max(trial.values["later_gap_ms"] for trial in trials),
     }
     return Outcome(trials, figures, stream.faults())
+
+
+async def _spis(stage: Stage) -> list[str]:
+    return [sa["initiator-spi"] for sa in await stage.sas(stage.terminal)]
 
 
 async def _is_idle(stage: Stage) -> bool:

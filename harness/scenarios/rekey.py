@@ -122,7 +122,7 @@ async def _change_keys(stage: Stage, kind: str) -> Trial:
     return Trial((done_ns - began_ns) / 1e6) if proven else Trial(None, "keys-unproven")
 
 
-def _from_capture(evidence: Evidence) -> dict[str, object]:
+def _from_capture(until_ns: int, evidence: Evidence) -> dict[str, object]:
     followups = {
         f"{exchange.request.fragments}/{exchange.response.fragments}": None
         for handshake in evidence.captured.values()
@@ -131,7 +131,7 @@ def _from_capture(evidence: Evidence) -> dict[str, object]:
     }
     return {
         "followup_fragments": " ".join(followups),
-        "lost_by_link": evidence.passages.lost_esp(UPLINK),
+        "lost_by_link": evidence.passages.lost_esp(UPLINK, until_ns),
     }
 
 
@@ -175,7 +175,13 @@ async def _run(stage: Stage) -> Outcome:
         },
     }
     faults = [*telemetry.faults(), *streams.leak_faults(stage)]
-    return Outcome(trials, figures, faults, _from_capture, ("wrong-suite",) * (kind == "switch"))
+    return Outcome(
+        trials,
+        figures,
+        faults,
+        partial(_from_capture, bounds[-1]),
+        ("wrong-suite",) * (kind == "switch"),
+    )
 
 
 SCENARIO = Scenario(

@@ -22,10 +22,20 @@ _POLL_S = 0.02
 _FIRST_CONNECTION_S = 20
 
 T = TypeVar("T")
+Command = tuple[str, dict[str, object]]
 
 
 class NoTunnel(Exception):
     """The scenario cannot go on; the observation says why."""
+
+
+def start_command(connection: str) -> Command:
+    return "initiate", {"ike": connection, "child": "tunnel", "timeout": -1}
+
+
+def drop_command(connection: str) -> Command:
+    """At once, without waiting for the other end."""
+    return "terminate", {"ike": connection, "force": "yes", "timeout": -1}
 
 
 def inner_address(side: Side) -> str:
@@ -129,18 +139,16 @@ class Stage:
 
     async def command(self, end: Channel, name: str, **message: object) -> int:
         """Returns when the daemon was given it."""
-        when_ns: int = await end.call("vici", command=name, messages=[message])
+        when_ns: int = await end.call("vici", commands=[(name, message)])
         return when_ns
 
-    async def initiate(self, connection: str) -> int:
+    async def initiate(self, connection: str, first: Sequence[Command] = ()) -> int:
+        """`first` goes in the same call, so that the harness adds no time between the two."""
         self._known_starts = len(self.daemons.ledger.starts)
-        return await self.command(
-            self.terminal, "initiate", ike=connection, child="tunnel", timeout=-1
+        when_ns: int = await self.terminal.call(
+            "vici", commands=[*first, start_command(connection)]
         )
-
-    async def drop(self, end: Channel, connection: str) -> None:
-        """At once, without waiting for the other end."""
-        await self.command(end, "terminate", ike=connection, force="yes", timeout=-1)
+        return when_ns
 
     async def _newest_ending(self) -> Start | None:
         new = list(self.daemons.ledger.starts.values())[self._known_starts :]

@@ -16,7 +16,7 @@ from pqike.harness.lane.templates import Connection, Options
 from pqike.harness.lane.topology import INITIATOR, RESPONDER
 from pqike.harness.run.daemons import Daemons
 from pqike.harness.scenarios.scenario import Scenario, as_case, with_defaults
-from pqike.harness.scenarios.stage import Stage
+from pqike.harness.scenarios.stage import Stage, start_command
 
 _TERMINALS = ipaddress.IPv4Network("198.19.16.0/20")
 # The kernel doubles this to 212,992, which a socket has on most hosts.
@@ -63,8 +63,7 @@ class _StormConfig(PeerConfig):
 async def _storm(stage: Stage, count: int) -> tuple[Trial, list[Fault]]:
     ledger, before = stage.daemons.ledger, await stage.cpu_s()
     drops = await stage.daemons.drops()
-    starts = [{"ike": f"t{n}", "child": "tunnel", "timeout": -1} for n in range(count)]
-    await stage.terminal.call("vici", command="initiate", messages=starts)
+    await stage.terminal.call("vici", commands=[start_command(f"t{n}") for n in range(count)])
 
     async def all_ended() -> bool:
         return ledger.finished >= count

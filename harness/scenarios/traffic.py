@@ -21,8 +21,7 @@ _IPERF_PATIENCE_S = 60
 
 
 def _cells(cell: Cell, seconds: list[float]) -> Iterator[Cell]:
-    for length in seconds:
-        yield as_case(cell, "tunnel", seconds=length)
+    return (as_case(cell, "tunnel", seconds=math.ceil(length)) for length in seconds)
 
 
 async def _throughput_mbit(stage: Stage, seconds: int, *options: str) -> float | None:
@@ -50,7 +49,7 @@ async def _capacity(stage: Stage, seconds: int) -> dict[str, object]:
 
 async def _run(stage: Stage) -> Outcome:
     await stage.open_tunnel()
-    seconds, span_s = math.ceil(float(stage.cell.case["seconds"])), stage.n / _COMMAND_HZ
+    seconds, span_s = int(stage.cell.case["seconds"]), stage.n / _COMMAND_HZ
     telemetry = streams.Stream(stage, "telemetry", streams.mavlink_frames(), streams.TELEMETRY_HZ)
     commands = streams.Stream(stage, "commands", streams.numbered_frames(), _COMMAND_HZ)
     before = await stage.cpu_s()

@@ -59,9 +59,7 @@ def _cases(cell: Cell, tcp: dict[str, Any]) -> Iterator[Cell]:
     for window in _WINDOWS:
         yield fixed(f"x25519/{signature}", "tcp-cert", signature, window=window, **tcp)
         for size, scheme in _PAPER_PAYLOADS.items():
-            yield fixed(
-                f"x25519/{scheme}", "tcp-cert", f"{size} bytes", window=window, size=size, **tcp
-            )
+            yield fixed(f"x25519/{scheme}", "tcp-cert", scheme, window=window, size=size, **tcp)
     yield fixed(f"x25519/{signature}", "tcp-cert", signature, window=1, station="second", **tcp)
     yield fixed("kyber512/ed25519", "pq-ntor", "kyber512")
     yield fixed("x25519/ed25519", "ntor", "x25519")
