@@ -21,4 +21,4 @@ FROM runtime
 COPY --from=build /opt/pqike /opt/pqike
 COPY agent /opt/pqike/lib/python
 RUN python3 -m compileall -q /opt/pqike/lib/python
-ENV PYTHONPATH=/opt/pqike/lib/python
+ENV PYTHONPATH=/opt/pqike/lib/python:/usr/lib/python3/dist-packages

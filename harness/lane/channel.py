@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import signal
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -79,13 +81,18 @@ class Channel:
                 # At full speed, Docker's relaying would take a core from the running cells.
                 await asyncio.sleep(_PIECE_PAUSE_S)
 
+    def abandon(self) -> None:
+        """Safe from any thread. Calls then fail as for a node that has ended."""
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._process.pid, signal.SIGKILL)
+
     async def close(self) -> None:
         self._requests.close()
         try:
             # Reading on keeps an unfinished reply from blocking the node.
             await asyncio.wait_for(self._replies.read(), _EXIT_TIMEOUT_S)
         except TimeoutError:
-            with contextlib.suppress(ProcessLookupError):
-                self._process.kill()
+            self.abandon()
         await self._process.wait()
         self._log.close()

@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterable
 from functools import cache
 
@@ -19,14 +20,18 @@ _RUN_LABEL = "pqike.run"
 # Waits for the end of its stdin, which Docker's clients hold too, and then removes the
 # run's containers. It outlives a killed harness. Where even a janitor was killed, the containers
 # have ended themselves; those are removed too, but only once none of their run is still alive.
-_JANITOR = """
-cat >/dev/null
-runs() { docker ps --all --filter "label=$LABEL" --format "{{.Label \"$LABEL\"}}" "$@" | sort -u; }
-LABEL=$1
+# Until then it prints the ID of each container that dies, which `docker exec` does not notice.
+_JANITOR = r"""
+label=$1
+runs() { docker ps --all --filter "label=$label" --format "{{.Label \"$label\"}}" "$@" | sort -u; }
+docker events --filter "label=$label=$2" --filter event=die --format '{{.Actor.ID}}' </dev/null &
+exec >/dev/null
+cat
+kill $!
 known=$(runs)
 alive=$(runs --filter status=running --filter status=created --filter status=paused)
 for run in "$2" $(echo "$known" | grep -vxF -e "$alive"); do
-    docker ps -aq --filter "label=$LABEL=$run"
+    docker ps -aq --filter "label=$label=$run"
 done | sort -u | xargs -r docker rm --force
 """
 
@@ -67,11 +72,20 @@ class DockerRuntime(Runtime):
         self._janitor = subprocess.Popen(
             ["sh", "-c", _JANITOR, "janitor", _RUN_LABEL, self.run_id],
             stdin=watched,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
         os.close(watched)
+        self._by_container: dict[str, Channel] = {}
+        threading.Thread(target=self._abandon_the_dead, daemon=True).start()
+
+    def _abandon_the_dead(self) -> None:
+        assert self._janitor.stdout
+        with self._janitor.stdout as deaths:
+            for line in deaths:
+                if channel := self._by_container.get(line.decode().strip()):
+                    channel.abandon()
 
     async def _run(self, *command: str) -> str:
         # A thread lets the command finish even on Ctrl-C, so nothing is created after the sweep.
@@ -92,7 +106,8 @@ class DockerRuntime(Runtime):
         agent = ["flock", "--no-fork", "/tmp/agent.lock", "python3", *AGENT, role, _PREFIX]
         # The janitor waits for this client too, which would hang if its container went first.
         command = ["docker", "exec", "--interactive", container, *agent]
-        return await self._open(role, command, pass_fds=[self._alive])
+        self._by_container[container] = await self._open(role, command, pass_fds=[self._alive])
+        return self._by_container[container]
 
     async def start_nodes(self, gateways: int = 1) -> list[Channel]:
         project = f"pqike-{self.run_id}-{next(self._lane_numbers)}"
@@ -101,6 +116,7 @@ class DockerRuntime(Runtime):
         listing = await self._run(
             "docker",
             "ps",
+            "--no-trunc",
             f"--filter=label=com.docker.compose.project={project}",
             '--format={{.Label "com.docker.compose.service"}} {{.ID}}',
         )

@@ -8,10 +8,19 @@ from pathlib import Path
 
 from pqike.harness.node import counters
 
-# Ends the workload's whole process group when the agent ends, however that happens.
-_WRAPPER = (
-    '{ sh -c "$1" </dev/null; echo "it ended with status $?" >&2; : >"$2"; } & cat; kill -9 0'
-)
+# Ends the workload's whole session when the agent ends, however that happens. A process group
+# would miss programs such as timeout(1), which make their own.
+_WRAPPER = """
+{ sh -c "$1" </dev/null; echo "it ended with status $?" >&2; : >"$2"; } &
+cat
+for _ in 1 2; do
+    for stat in /proc/[0-9]*/stat; do
+        read -r line <"$stat" || continue
+        set -- ${line##*) }
+        if [ "$4" = $$ ] && [ "${line%% *}" != $$ ]; then kill -9 "${line%% *}"; fi
+    done
+done
+"""
 
 
 def _session_cpu_s(session: int) -> float:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pqike.harness.run.station import Station
 
 _POLL_S = 0.02
-_FIRST_CONNECTION_S = 20
+_FIRST_CONNECTION_S = 10
 
 T = TypeVar("T")
 Command = tuple[str, dict[str, object]]
@@ -107,12 +107,14 @@ class Stage:
             blocked = f"route replace blackhole {other.protected_subnet(ipv6=False)}"
             await self.ip(end, f"address replace {inner_address(own)}/32 dev lo", blocked)
         await self.start_daemons(config)
+        self.seen.capture.write_bytes(b"")
         await self.lane.impair(self.cell.profile.obstacles_only(), "probe")
         await self.initiate("pqike")
-        first = await self.until(self._newest_ending, _FIRST_CONNECTION_S)
+        first = await self.until(
+            self._newest_ending, _FIRST_CONNECTION_S * max(self.cell.settings.slowdowns)
+        )
         if not (first and first.initiator and first.initiator.established and await self.is_up()):
             self.seen.probe_failed = self._recording = True
-            self.seen.capture.write_bytes(b"")
             raise NoTunnel
         await self.daemons.ledger.restart()
         await self.record()
@@ -152,7 +154,7 @@ class Stage:
 
     async def _newest_ending(self) -> Start | None:
         new = list(self.daemons.ledger.starts.values())[self._known_starts :]
-        return next((start for start in new if start.initiator), None)
+        return next((start for start in new if start.initiator or start.oversized), None)
 
     async def handshake_ends(self) -> bool:
         """Wait for the connection last initiated; True if it was established."""

@@ -13,6 +13,17 @@ from pqike.harness.yardsticks.serving import Account, connected, read_exactly, s
 _STAND_IN_SUBJECT = b"responder.pqike.test\0"
 
 
+def _parts(certificate: bytes) -> tuple[bytes, bytes, bytes]:
+    """What is signed, the signature and the subject. The bytes around them must be as expected."""
+    with contextlib.suppress(ValueError, IndexError):
+        signed, _, bits = der.children(certificate)
+        signature, scheme = der.content(bits)[1:], der.children(signed)[2]
+        rebuilt = signed + scheme + der.encode(der.BIT_STRING, b"\0" + signature)
+        if der.encode(der.SEQUENCE, rebuilt) == certificate:
+            return signed, signature, der.subject(certificate)
+    raise Refused("the certificate is malformed")
+
+
 class TcpCert:
     """The certificate is a real one; or, given only a size, a signed name padded to that size."""
 
@@ -43,15 +54,7 @@ class TcpCert:
             signed, signature = certificate[:signed_bytes], certificate[signed_bytes:]
             named = signed[: len(subject)]
         else:
-            try:
-                signed, scheme, bits = der.children(certificate)
-                if scheme != der.children(signed)[2] or bits != der.encode(
-                    der.BIT_STRING, b"\0" + der.content(bits)[1:]
-                ):
-                    raise ValueError
-                signature, named = der.content(bits)[1:], der.subject(certificate)
-            except (ValueError, IndexError):
-                raise Refused("the certificate is malformed") from None
+            signed, signature, named = _parts(certificate)
         self._signer.verify(issuer, signed, signature)
         if named != subject:
             raise Refused("the certificate names someone else")

@@ -40,6 +40,8 @@ def test_tcp_cert_in_a_rain_fade(tmp_path):
 def test_circuits_on_the_twelve_topologies(tmp_path):
     cells = scenario(tmp_path, "yardsticks", "--case=pq-ntor,ntor", "--profile=sagin-*", "-n", 20)
     for cell in cells:
-        figures = f"median {cell['p50_ms']:.0f} ms, crypto {cell['crypto_ms']:.2f} ms, {cell['crypto_pct']:.2f}%"
+        figures = "median {p50_ms:.0f} ms, crypto {crypto_ms:.2f} ms, {crypto_pct:.2f}%".format_map(
+            cell
+        )
         print(f"\n{cell['case']} on {cell['profile']}: {figures}", end="")
     assert [cell["established"] for cell in cells] == [20] * 24

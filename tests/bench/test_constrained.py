@@ -27,7 +27,7 @@ def test_a_load_is_valid_and_ends_with_the_run(tmp_path, prefix):
         )
     (cell,) = Results(tmp_path).cells
     assert (run.returncode, cell["verdict"]) == (0, "valid") and cell["load_cpu_share"] > 0.4
-    assert not any(map(is_running, spinning))
+    wait_until(lambda: not any(map(is_running, spinning)), 5)
     assert "give the --load" in pqike("bench", "--resume", tmp_path).stderr
 
 

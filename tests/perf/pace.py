@@ -76,7 +76,7 @@ def bench(folder):
         yield from _lines(runtime, found, 120)
     if "docker" in runs:
         ratios = [d["wall"] / n["wall"] for n, d in zip(*runs.values(), strict=True)]
-        yield f"Docker over namespaces (target 1.3): median {median(ratios):.2f} of {listed(ratios, '.2f')}"
+        yield f"Docker/namespaces (target 1.3): {median(ratios):.2f} of {listed(ratios, '.2f')}"
 
 
 def paper(folder):
@@ -89,7 +89,7 @@ def against_serial(folder):
     paced = timed(folder / "paced", *link).results.cells
     serial = timed(folder / "serial", *link, "--serial", "-n", 21).results.cells
     excess = [a["p50_ms"] - b["p50_ms"] for a, b in zip(paced, serial, strict=True)]
-    yield f"median set-up time over --serial's, ms (target 3): most {max(excess):.1f} of {listed(excess, '.1f')}"
+    yield f"median over serial, ms (target 3): most {max(excess):.1f} of {listed(excess, '.1f')}"
 
 
 def on_a_loaded_machine(folder):
@@ -108,7 +108,7 @@ def on_a_loaded_machine(folder):
             f"{b['starts_per_s']:.0f} starts/s, median {a['p50_ms']:.1f} and {b['p50_ms']:.1f} ms, "
             f"{b['verdict']} at attempt {b['attempts']}"
         )
-    yield f"figures that changed beyond noise: {sum(bool(r['change']) for r in compare(idle, loaded).rows)}"
+    yield f"beyond noise: {[r['figure'] for r in compare(idle, loaded).rows if r['change']]}"
 
 
 async def _saturated_rate(build, seconds=6, in_flight=24):
@@ -143,4 +143,4 @@ def peak_rate(folder):
     rounds = [[asyncio.run(_saturated_rate(b)) for b in ("release", "stock")] for _ in range(3)]
     ours, stock = zip(*rounds, strict=True)
     ratio = median(a / b for a, b in rounds)
-    yield f"handshakes/s: {listed(ours)} against stock's {listed(stock)}; median {ratio:.2f} times (target 2)"
+    yield f"handshakes/s: {listed(ours)}; stock {listed(stock)}; {ratio:.2f} times (target 2)"

@@ -6,7 +6,7 @@ from tests.perf.timing import timed
 def _line(name, run):
     cells = run.results.cells
     valid = sum(cell["verdict"] == "valid" for cell in cells)
-    return f"{name}: {run.wall_s:.0f} s, {run.peak_mb:.0f} MB (limit 2,000), {valid} of {len(cells)} valid"
+    return f"{name}: {run.wall_s:.0f} s, {run.peak_mb:.0f} MB, {valid} of {len(cells)} valid"
 
 
 def one_cell(folder):
