@@ -1,5 +1,6 @@
 """The messages of one connection of a swanctl.conf. The far end is taken to mirror it."""
 
+import re
 from dataclasses import dataclass, replace
 
 from pqike.analysis.audit.daemon import ConfiguredSettings, Daemon
@@ -17,6 +18,7 @@ from pqike.errors import InputError
 
 _UNFRAGMENTED = 10**8
 _PAYLOAD_HEADER, _IDENTITY_HEADER, _KEY_HASH = 4, 8, 20
+_SEVERAL_HOSTS = re.compile(r"%any[46]?|0\.0\.0\.0|::|.*/\d+|[\d.]+-[\d.]+|.*:.*-.*")
 _SCHEDULE = ("retransmit_timeout", "retransmit_base", "retransmit_tries", "retransmit_limit")
 
 
@@ -32,6 +34,7 @@ class Connection:
     whole: bool
     errors: list[str]
     notes: list[str]
+    uses_eap: bool
 
 
 def _proposals(section: Section, key: str) -> list[Proposal]:
@@ -53,23 +56,24 @@ class _Builder:
         self._section, self._store, self._daemon = section, store, daemon
         self.errors: list[str] = []
         self.notes: list[str] = []
-        addresses = section.items("remote_addrs")
-        self.initiates = any(
-            not (a.startswith("%any") or "/" in a or a in ("0.0.0.0", "::")) for a in addresses
-        )
-        self._ipv6 = ":" in (addresses or section.items("local_addrs") or [""])[0]
+        remote = section.items("remote_addrs")
+        self.initiates = not all(map(_SEVERAL_HOSTS.fullmatch, remote))
+        named = [a for a in (*remote, *section.items("local_addrs")) if a != "%any"]
+        self._ipv6 = bool(named) and (":" in named[0] or named[0] == "%any6")
         self._local, self._remote = (self._first_round(end) for end in ("local", "remote"))
         children = [child for _, child in section["children"].sections()]
-        self._child = children[0] if children and section.text("childless") != "force" else None
+        self._child = (
+            children[0]
+            if children and section.text("childless") not in ("force", "prefer")
+            else None
+        )
         self.proposals = _proposals(section, "proposals")
         self.child_proposals = _proposals(self._child, "esp_proposals") if self._child else []
 
     def _first_round(self, end: str) -> Section:
         first, *further = [s for _, s in self._section.sections(end)] or [self._section[end]]
-        if further or first.text("auth").startswith("eap"):
-            self.notes.append(
-                f"{end} uses EAP or several rounds; their further exchanges are not in the figures"
-            )
+        if further or first.text("auth").lower().startswith("eap"):
+            self.notes.append(f"{end} uses EAP or several rounds, so the figures are lower bounds")
         return first
 
     def settings(self) -> ConfiguredSettings:
@@ -85,15 +89,25 @@ class _Builder:
             **{name: daemon.get(name) for name in names},  # type: ignore[arg-type]
         )
 
+    @property
+    def uses_eap(self) -> bool:
+        return any(s.text("auth").lower().startswith("eap") for s in (self._local, self._remote))
+
     def parties(self, assumed: Signature | None) -> tuple[Party, Party]:
         """The initiator and the responder."""
         own = self._store.party(self._local, stand_in(assumed), self.errors)
+        # An assumed certificate comes with an assumed CA.
+        self._authorities = len(self._store.authorities) or bool(assumed and assumed.has_keys)
         mirror = stand_in(assumed) if own.signature is PSK else own
         other = self._store.party(self._remote, mirror, self.errors)
-        if self._section.text("send_cert") == "never":
-            own = replace(own, certificate_bytes=())
-            if self._remote.items("certs"):
-                other = replace(other, certificate_bytes=())
+        # A certificate is sent only on request, and a request needs a CA to name (ike_cert_post.c).
+        policy, asked = self._section.text("send_cert"), self._asks(self._authorities)
+        if policy == "never" or not (asked or policy == "always"):
+            if own.certificate_bytes and not self._remote.items("certs"):
+                self.notes.append(
+                    "no certificate is sent, so each end must already hold the other's"
+                )
+            own, other = (replace(party, certificate_bytes=()) for party in (own, other))
         return (own, other) if self.initiates else (other, own)
 
     def _asks(self, authorities: int) -> int:
@@ -104,7 +118,7 @@ class _Builder:
         request["proposal"] = _PAYLOAD_HEADER + sum(p.offered_bytes(False) for p in self.proposals)
         response["proposal"] = _PAYLOAD_HEADER + self.proposals[0].chosen_bytes(False)
         # The responder does not know the connection yet, and names every CA that it holds.
-        response["certificate request"] = self._asks(len(self._store.authorities))
+        response["certificate request"] = self._asks(self._authorities)
         return "IKE_SA_INIT", request, response
 
     def _child_bytes(self, request: bool) -> int:
@@ -177,4 +191,5 @@ def read_connection(
         whole,
         list(dict.fromkeys(builder.errors)),
         builder.notes,
+        builder.uses_eap,
     )

@@ -18,6 +18,7 @@ from pqike.analysis.model.prediction import (
     predict_exchanges,
     too_large,
     unsupported,
+    with_cpu_time,
 )
 from pqike.analysis.report import text
 from pqike.analysis.spec.catalogue import Signature
@@ -53,6 +54,9 @@ def _key_exchange(connection: Connection) -> Iterator[Finding]:
         ppk = connection.cell.settings.ppk
         message = "no post-quantum key exchange at all; add one such as ke1_mlkem768 to proposals"
         yield Finding(WARNING if ppk else ERROR, "post-quantum", message + " (it has a PPK)" * ppk)
+    elif not any(method.nist_level for method in proposals[0].preferred):
+        message = "the first choice is classical, so a peer like this one never goes post-quantum"
+        yield Finding(ERROR, "post-quantum", message)
     elif not all(proposal.guarantees_post_quantum for proposal in proposals):
         message = (
             "the post-quantum key exchange is optional, so a peer can settle on a classical one"
@@ -168,7 +172,7 @@ class _Checker:
             message = "a key exchange has a private ID; set charon.accept_private_algs to yes"
             found.append(Finding(ERROR, "proposals", message))
         if connection.whole:
-            time = self._predict(connection).time
+            time = with_cpu_time(self._predict(connection).time, suite)
             if (
                 unlimited := self._predict(connection, half_open_timeout=_ENDLESS_S)
             ).obstacle is None:
@@ -178,8 +182,8 @@ class _Checker:
         else:
             message = "no certificate shows the size of IKE_AUTH; --sig NAME assumes a typical one"
             found.append(Finding(WARNING, "certificates", message))
-        notes = (*connection.notes, *caveat_lines([(suite, settings)]))
-        found += [Finding(NOTE, "algorithms", note) for note in notes]
+        found += [Finding(WARNING, "authentication", note) for note in connection.notes]
+        found += [Finding(NOTE, "algorithms", note) for note in caveat_lines([(suite, settings)])]
         return Checked(
             connection, time, sorted(found, key=lambda f: (ERROR, WARNING, NOTE).index(f[0]))
         )

@@ -105,7 +105,7 @@ class Store:
 
     def party(self, section: Section, otherwise: Party, problems: list[str]) -> Party:
         """`otherwise` fills in what the section leaves open."""
-        method, leaf, found = section.text("auth", "pubkey"), None, otherwise
+        method, leaf, found = section.text("auth", "pubkey").lower(), None, otherwise
         files = [*section.items("certs"), *(s.text("file") for _, s in section.sections("cert"))]
         if method.startswith(("psk", "eap")):
             found = Party(PSK, (), otherwise.identity_bytes)

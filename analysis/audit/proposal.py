@@ -27,6 +27,7 @@ _INTEGRITY = {
     **dict.fromkeys(("md5", "aesxcbc", "camelliaxcbc", "aescmac"), (12, 4)),
     "md5_128": (16, 4),
 }
+_AEAD = re.compile("cm|poly|ascon|gmac")
 _GROUP = re.compile(r"modp(\d{3,4})(?:s\d{3})?|(?:ecp|gost)(\d{3})(?:bp)?")
 _TRANSFORM, _KEY_LENGTH, _PROPOSAL_HEADER, _SPI = 8, 4, 8, 4
 
@@ -55,7 +56,7 @@ class Proposal:
 
     @property
     def is_aead(self) -> bool:
-        return bool(re.search("cm|poly|ascon|gmac", self.ciphers[0][0]))
+        return bool(_AEAD.search(self.ciphers[0][0]))
 
     @property
     def cipher(self) -> Cipher:
@@ -127,6 +128,10 @@ def parse_proposal(text: str, esp: bool) -> Proposal:
             proposal.exchanges.setdefault(int(slot[1]) if slot else 0, []).append(method)
     if not proposal.ciphers:
         raise InputError("it names no cipher")
+    if len({bool(_AEAD.search(cipher[0])) for cipher in proposal.ciphers}) > 1:
+        raise InputError("it mixes AEAD ciphers with others, which need a proposal of their own")
+    if not (esp or proposal.is_aead or proposal.integrity):
+        raise InputError("it names no integrity algorithm; add one such as sha256")
     if not esp and not (proposal.prfs or proposal.integrity):
         raise InputError("it names no PRF; add one such as prfsha384")
     if not esp and not all(proposal.exchanges.get(0, [None])):

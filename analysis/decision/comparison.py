@@ -19,6 +19,7 @@ FALSE_ALARMS = 0.01
 """The chance that two runs of the same thing show any change, however many cells they have."""
 TIMER_DRIFT_MS = 2.0
 CPU_DRIFT = 0.25
+_SIZE_SLACK_BYTES = 32
 
 _PAIRINGS = (
     ("cell_id",),
@@ -93,6 +94,12 @@ def _means_differ(fast: Floats, slow: Floats, drift_ms: float) -> float:
     return 1 if gap <= 0 else 2 * float(stats.t.sf(gap / (error or 1e-9), sizes.min() - 1))
 
 
+def _total(exchanges: list[Row], figure: str) -> int:
+    return sum(
+        row[f"{side}_{figure}"] or 0 for row in exchanges for side in ("request", "response")
+    )
+
+
 def _label(a: Row, b: Row) -> str:
     def either(name: str) -> str:
         return (
@@ -114,10 +121,13 @@ def _differences(runs: tuple[Results, Results], a: Row, b: Row) -> Iterator[Diff
     if a["established"] and b["established"] and "case" not in a:
         fragments = [run.fragments[c["cell_id"]] for run, c in zip(runs, cells, strict=True)]
         old, new = (" ".join(text.pair(row, "fragments") for row in rows) for rows in fragments)
-        totals = [
-            sum(r["request_fragments"] + r["response_fragments"] for r in f) for f in fragments
-        ]
-        yield Difference(label, "fragments", old, new, old == new, totals[1] > totals[0])
+        packets = [_total(rows, "fragments") for rows in fragments]
+        sizes = [_total(rows, "bytes") for rows in fragments]
+        worse = (packets[1], sizes[1]) > (packets[0], sizes[0])
+        yield Difference(label, "fragments", old, new, old == new, worse)
+        # The commonest size of an ECDSA signature can differ by a cipher block each way.
+        alike = abs(sizes[1] - sizes[0]) <= _SIZE_SLACK_BYTES * ("ecdsa" in a["suite"])
+        yield Difference(label, "bytes", str(sizes[0]), str(sizes[1]), alike, sizes[1] > sizes[0])
     for figure in filter(a.__contains__, ("failed", "retransmitted")):
         old, new = (f"{cell[figure]} of {cell['n']}" for cell in cells)
         p_value = _counts_differ(a[figure], a["n"], b[figure], b["n"])

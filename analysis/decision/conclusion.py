@@ -1,21 +1,26 @@
 """What `recommend` and `tune` conclude, in words and tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pqike.analysis.decision import gate, search, tuning
 from pqike.analysis.decision.search import Candidate
 from pqike.analysis.decision.security import Policy
 from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import QUANTILES, Distribution
-from pqike.analysis.model.prediction import predict
+from pqike.analysis.model.prediction import over_max_packet, predict, with_cpu_time
 from pqike.analysis.report import text
 from pqike.analysis.results import statistics
 from pqike.analysis.results.folder import Results, Row
 from pqike.analysis.results.verdict import PROBE_FAILED, VALID
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.requirement import Requirement
-from pqike.analysis.spec.settings import setting_text
+from pqike.analysis.spec.settings import (
+    STOCK_FRAGMENT_SIZE,
+    STOCK_MAX_PACKET,
+    STRONGSWAN_DEFAULTS,
+    setting_text,
+)
 
 
 @dataclass
@@ -75,6 +80,20 @@ def _outage_cost(cell: Cell) -> str:
     )
 
 
+def _size_notes(cell: Cell) -> list[str]:
+    notes = []
+    if (size := cell.settings.fragment_size) > STOCK_FRAGMENT_SIZE:
+        notes.append(
+            f"fragment_size is {size} and not strongSwan's {STOCK_FRAGMENT_SIZE}, so the path to "
+            f"every peer must carry {size} bytes; if not, give the profile its mtu."
+        )
+    if excess := over_max_packet(cell.suite, cell.settings, STOCK_MAX_PACKET):
+        notes.append(
+            f"With strongSwan's own max_packet it cannot connect: {excess.partition(';')[0]}."
+        )
+    return notes
+
+
 def _shortfalls(candidate: Candidate, requirements: Sequence[Requirement]) -> str:
     missed = [
         f"{gate.shown(r, value)} against {r}"
@@ -103,15 +122,20 @@ class Recommendation:
     requirements: Sequence[Requirement]
     admitted: int
     candidates: Sequence[Candidate]
+    peer_ms: float | None
 
     def finalists(self) -> list[Candidate]:
         order = search.ranked(self.candidates, self.requirements)
         return search.finalists(order) if order else []
 
-    def _front(self) -> dict[str, list[Row]]:
+    def _front(self, choice: Candidate | None = None) -> dict[str, list[Row]]:
+        """The choice may lie off the front, for the sake of maturity or a hybrid."""
+        front = search.pareto_front(self.candidates)
         rows = [
-            _named(c) | _predicted(c.time) | {"qualifies": c.overshoot(self.requirements) < 1}
-            for c in search.pareto_front(self.candidates)
+            _named(c)
+            | _predicted(c.time)
+            | {"qualifies": c.overshoot(self.requirements) < 1, "on the front": c in front}
+            for c in dict.fromkeys([*front, *filter(None, [choice])])
         ]
         return {"Pareto front of security, time and bytes (predicted)": rows}
 
@@ -137,6 +161,11 @@ class Recommendation:
                 else "by the model alone; nothing was measured"
             )
             reasons.append(f"It meets {' and '.join(map(str, self.requirements))} {how}.")
+        if not results and choice.time.samples and self.requirements:
+            reasons.append(
+                f"That is a simulation of {choice.time.samples:,} handshakes, which cannot show a "
+                f"share below {text.probability(3 / choice.time.samples)}; measure to be sure."
+            )
         for other in self.candidates:
             if other.cell.suite == choice.cell.suite and other is not choice:
                 reasons.append(
@@ -146,6 +175,7 @@ class Recommendation:
                 )
         if choice.timers == "tuned":
             reasons.append(f"{_outage_cost(choice.cell)}.")
+        reasons += _size_notes(choice.cell)
         if not choice.merits.security.authenticated:
             reasons.append(
                 "Its signatures are classical: recorded traffic is safe from a later quantum "
@@ -157,7 +187,9 @@ class Recommendation:
         if not (finalists := self.finalists()):
             return self._nothing_qualifies()
         doubts = {
-            c: _doubts(results, c.cell, self.requirements) if results else [] for c in finalists
+            c: tuning.hazards(c.cell, self.peer_ms)
+            + (_doubts(results, c.cell, self.requirements) if results else [])
+            for c in finalists
         }
         choice = next((c for c in finalists if not doubts[c]), None)
 
@@ -172,11 +204,14 @@ class Recommendation:
             | {"why": remark(c)}
             for c in finalists
         ]
-        tables = {f"Finalists ({'measured' if results else 'predicted'})": rows, **self._front()}
+        tables = {
+            f"Finalists ({'measured' if results else 'predicted'})": rows,
+            **self._front(choice),
+        }
         if not choice:
             closest = min(finalists, key=lambda c: len(doubts[c]))
             reason = f"The closest is {closest.cell.suite.name}: {remark(closest)}."
-            return Conclusion("The measurement confirms no finalist.", [reason], tables)
+            return Conclusion("No finalist is confirmed.", [reason], tables)
         settings = [
             {"setting": k, "value": setting_text(v)} for k, v in _tuned_values(choice.cell).items()
         ]
@@ -204,7 +239,16 @@ def _settings_table(before: Cell, after: Cell) -> list[Row]:
         }
 
     old, new = column(before), column(after)
-    return [{"setting": name, "before": old[name], "after": new[name]} for name in old]
+    stock = {name: setting_text(value) for name, value in STRONGSWAN_DEFAULTS.items()}
+    return [
+        {
+            "setting": name,
+            "strongSwan's own": stock.get(name, ""),
+            "before": old[name],
+            "after": new[name],
+        }
+        for name in old
+    ]
 
 
 def _change(old_p99: float, new_p99: float, old_bytes: float, new_bytes: float) -> str:
@@ -227,17 +271,21 @@ def _harm(old: Row, new: Row) -> str | None:
 def conclude_tuning(
     before: Cell, after: Cell, peer_ms: float, results: Results | None
 ) -> Conclusion:
-    old, new = predict(before), predict(after)
+    old, new = (
+        replace(p, time=with_cpu_time(p.time, after.suite)) for p in map(predict, (before, after))
+    )
     subject = f"{after.suite.name} on {after.profile.name}"
     tables = {
         "Settings": _settings_table(before, after),
-        "Predicted, without CPU time": [
+        "Predicted": [
             {"settings": "before", **_predicted(old.time)},
             {"settings": "after", **_predicted(new.time)},
         ],
     }
     if new.obstacle:
         return Conclusion(f"No settings make {subject} work: {new.obstacle}.", [], tables)
+    if unsafe := tuning.hazards(after, peer_ms):
+        return Conclusion("The settings given with --set are not safe to deploy:", unsafe, tables)
     how, figures = "predicted", [t.quantile_ms(0.99) for t in (old.time, new.time)]
     figures += [old.time.mean_bytes, new.time.mean_bytes]
     if results:
@@ -259,6 +307,7 @@ def conclude_tuning(
         f"{peer_ms:,.0f} ms (--peer-time); the first repeat comes at "
         f"{after.settings.send_times_ms()[1]:,} ms.",
         f"{_outage_cost(after)}.",
+        *_size_notes(after),
     ]
     if before.settings.send_times_ms() == after.settings.send_times_ms():
         reasons.insert(0, "The timers stay as they were.")

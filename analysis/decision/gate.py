@@ -38,7 +38,7 @@ def shown(requirement: Requirement, value: float | None) -> str:
     if requirement.figure == "bytes":
         return f"{value:,.0f} B"
     if requirement.figure in ("failure", "retransmit"):
-        return f"{100 * value:.2g}%"
+        return f"{100 * value:.3g}%"
     return f"{text.milliseconds(value)} ms"
 
 

@@ -1,6 +1,7 @@
 """Finds settings for a link that are faster than strongSwan's and as safe."""
 
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -64,6 +65,33 @@ def outage_survived_half_open_ms(settings: Settings) -> int:
     return max(sent for sent in sends if sent < settings.half_open_timeout * 1000)
 
 
+def _outlasts_default(settings: Settings) -> bool:
+    """Its last repeat and its giving up both come no sooner."""
+    return all(map(operator.ge, settings.send_times_ms()[-2:], _DEFAULT.send_times_ms()[-2:]))
+
+
+def hazards(cell: Cell, peer_ms: float | None) -> list[str]:
+    """Why settings are not safe to deploy; only those that a user gave can be so."""
+    settings, found = cell.settings, []
+    steps = messages.exchanges(cell.suite, settings, cell.profile)
+    slowest_ms = slowest_exchange_ms(
+        steps, cell, assumed_peer_ms(cell) if peer_ms is None else peer_ms
+    )
+    if (first_ms := settings.send_times_ms()[1]) < slowest_ms:
+        found.append(
+            f"requests repeat after {first_ms:,} ms, but an answer can take {slowest_ms:,.0f}"
+        )
+    for survived, what in (
+        (outage_survived_ms, "a request"),
+        (outage_survived_half_open_ms, "a handshake"),
+    ):
+        if (own := survived(settings)) < (default := survived(_DEFAULT)):
+            found.append(
+                f"{what} outlasts an outage of {own / 1000:.1f} s, not {default / 1000:.1f} s"
+            )
+    return found
+
+
 def _changed(cell: Cell, **values: object) -> Cell:
     return replace(cell, settings=cell.settings.model_copy(update=values))
 
@@ -86,17 +114,23 @@ def fit_sizes(cell: Cell) -> Cell:
     return cell
 
 
+def untuned(cell: Cell) -> Cell:
+    """The bench's fragment size stands for the default only on a path that carries it."""
+    mtu, given = min(path.mtu for path in cell.profile.directions), cell.settings.model_fields_set
+    too_large = "fragment_size" not in given and cell.settings.fragment_size > mtu
+    return _changed(cell, fragment_size=STOCK_FRAGMENT_SIZE) if too_large else cell
+
+
 def _schedules(cell: Cell, timeout_ms: float) -> Iterator[Cell]:
-    """For each base, the fewest tries that outlast the default's last repeat and its giving up."""
+    """For each base, the fewest tries that outlast the default schedule."""
     timeout_s = math.ceil(timeout_ms / _TIMEOUT_STEP_MS) * _TIMEOUT_STEP_MS / 1000
     limit_s = max(_LIMIT_S, math.ceil(2 * timeout_s))
-    *_, last_repeat, give_up = _DEFAULT.send_times_ms()
+    given = cell.settings.model_dump(include=cell.settings.model_fields_set & set(TIMERS))
     # A simulation is slow, and too noisy to tell the bases apart.
     for base in _BASES if has_exact_model(cell.profile) else _BASES[1:2]:
         for tries in range(1, MOST_TRIES + 1):
             values = dict(zip(TIMERS, (timeout_s, base, tries, limit_s), strict=True))
-            *_, repeat, end = (trial := _changed(cell, **values)).settings.send_times_ms()
-            if repeat >= last_repeat and end >= give_up:
+            if _outlasts_default((trial := _changed(cell, **values | given)).settings):
                 yield trial
                 break
 
@@ -126,7 +160,7 @@ class _Tuner:
                 and self.time(trial).failure <= most_failure
             ):
                 return trial
-        return trials[-1]
+        return min(trials, key=lambda trial: self.time(trial).failure)
 
     def _cost(self, cell: Cell) -> tuple[float, float]:
         time = self.time(cell)
@@ -137,11 +171,11 @@ class _Tuner:
         before = self.time(sized)
         most_failure = max(min(before.failure, 1e-3), _NEGLIGIBLE_FAILURE)
         untouched = self._with_half_open(sized, most_failure)
-        if self._cell.settings.model_fields_set.intersection(TIMERS):
-            return untouched
         steps = messages.exchanges(sized.suite, sized.settings, sized.profile)
         safe_ms = max(LEAST_TIMEOUT_MS, MARGIN * slowest_exchange_ms(steps, sized, peer_ms))
-        trials = [untouched] * (safe_ms <= _DEFAULT.retransmit_timeout * 1000)
+        trials = [untouched] * (
+            safe_ms <= sized.settings.send_times_ms()[1] and _outlasts_default(sized.settings)
+        )
         trials += [self._with_half_open(t, most_failure) for t in _schedules(sized, safe_ms)]
         best = [min(figures) for figures in zip(*map(self._cost, trials), strict=True)]
         # The gentlest schedule that comes near the best: it sends the least into a dead link.

@@ -17,7 +17,7 @@ Draw = Callable[[], float]
 _DRAW_KEY = struct.Struct("<6q")
 _MOST_DRAWS_FOR_A_HOP = 12
 # Multiples of the golden ratio cover an interval evenly, however many are taken.
-_GOLDEN_STEP = (5**0.5 - 1) / 2
+GOLDEN_STEP = (5**0.5 - 1) / 2
 
 
 class Packet(NamedTuple):
@@ -109,6 +109,11 @@ class LinkEmulator:
         stream = hashlib.shake_128(self._key + _DRAW_KEY.pack(*identity, attempt))
         return map((2.0**-32).__mul__, self._words.unpack(stream.digest(self._words.size))).__next__
 
+    def move_clock(self, trial: int, now_ms: float) -> None:
+        """On a shared link: so that a scenario's trials meet all parts of a timeline."""
+        flow = self._flows.setdefault(0, _Flow(now_ms, 0))
+        flow.began_ms, flow.phase = now_ms, trial * GOLDEN_STEP % 1
+
     def forget(self, handshake: int) -> None:
         self._flows.pop(handshake, None)
 
@@ -118,9 +123,7 @@ class LinkEmulator:
             return self._lossless.carry(direction, packet, now_ms)
         path, owner = self._directions[direction], 0 if self._shared else packet.handshake
         if not (flow := self._flows.get(owner)):
-            flow = self._flows[owner] = _Flow(
-                now_ms, (self._first_phase + owner * _GOLDEN_STEP) % 1
-            )
+            flow = self._flows[owner] = _Flow(now_ms, (self._first_phase + owner * GOLDEN_STEP) % 1)
         identity = (packet.handshake, direction, *packet[1:4])
         attempt = flow.attempts[identity] = flow.attempts.get(identity, 0) + 1
         if self._plain[direction]:

@@ -67,6 +67,7 @@ def scenario_tables(results: Results) -> dict[str, list[Row]]:
             }
             | {"verdict": cell["verdict"]}
         )
+        name = name if tables.is_valid(cell) else {"case": f"{name['case']} (NOT VALID)"}
         others.append(name | {heading: _number(cell[c]) for c, heading in columns.items()})
     measure = scenario["measure"]
     return {
@@ -79,7 +80,8 @@ def scenario_remarks(results: Results) -> list[str]:
     links = dict.fromkeys(f"Link: {results.profile_of(cell)}" for cell in results.cells)
     common = [f"All cells have {results.common_settings}."] * bool(results.common_settings)
     tunnels = [ESP_NOTE] * any(cell["child_sa"] for cell in results.cells)
-    return [*tables.instrument_remarks(results), *links, *common, *tunnels]
+    cut = [f"The figures show the first {_MOST_ROWS} cells."] * (len(results.cells) > _MOST_ROWS)
+    return [*tables.instrument_remarks(results), *cut, *links, *common, *tunnels]
 
 
 def _bars(rows: dict[str, Row], headings: dict[str, str]) -> Figure:

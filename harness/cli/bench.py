@@ -122,7 +122,7 @@ def bench(
 
 
 def _plan(experiment: "Experiment", run: Run, scenario: "Scenario | None") -> tuple["Plan", Run]:
-    """A resumed run keeps its seed, link and runtime, unless they are given."""
+    """A resumed run keeps its seed and link, and its runtime unless another is given."""
     import secrets
 
     from pqike.analysis.results.folder import Results
@@ -137,7 +137,10 @@ def _plan(experiment: "Experiment", run: Run, scenario: "Scenario | None") -> tu
     if resume := run.resume and (out / "run.json").exists():
         earlier = Results(out)
         options = recorded_options(earlier)
-        options = replace(options, serial=options.serial or run.serial)
+        if run.link not in (LinkChoice.AUTO, options.link) and options.link != LinkChoice.AUTO:
+            raise InputError(f"cannot resume {out}: its link is {options.link}, not {run.link}")
+        keys = options.save_keys or run.save_keys
+        options = replace(options, serial=options.serial or run.serial, save_keys=keys)
         if runtime is RuntimeChoice.AUTO and earlier.run["runtime"] in list(RuntimeChoice):
             runtime = RuntimeChoice(earlier.run["runtime"])
     else:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def _overview(checked: "Checked") -> dict[str, object]:
     connection = checked.connection
     suite = connection.cell.suite.name
+    suite = suite.replace("/psk", "/eap") if connection.uses_eap else suite
     return {
         "connection": connection.name,
         "role": "initiator" if connection.initiates else "responder",

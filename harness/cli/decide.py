@@ -45,14 +45,15 @@ def _peer_ms(text: str | None) -> float | None:
         raise InputError(f"--peer-time is {text}, {error}") from None
 
 
-def _as_deployed(assignments: list[str] | None) -> list[str]:
+def _as_deployed(assignments: list[str] | None, gateway: str | None) -> list[str]:
     """The configurations have a CHILD_SA, so what is measured has one too."""
     from pqike.analysis.spec.experiment import parse_assignments
 
     given = parse_assignments(assignments or [])
     if several := [name for name, values in given.items() if len(set(values)) > 1]:
         raise InputError(f"--set gives {several[0]} several values, but this command takes one")
-    return [*(assignments or []), *["child_sa=yes"] * ("child_sa" not in given)]
+    implied = {"child_sa": "yes"} | ({"ipv6": "yes"} if ":" in (gateway or "") else {})
+    return [*(assignments or []), *(f"{k}={v}" for k, v in implied.items() if k not in given)]
 
 
 @dataclass
@@ -160,7 +161,7 @@ def recommend(
     if kem or sig or not suite:
         kem = kem or search.every_key_exchange()
         sig = sig or (None if certs else search.every_signature())
-    settings = _as_deployed(assignments)
+    settings = _as_deployed(assignments, gateway)
     experiment = selection.select(
         None,
         profile,
@@ -179,7 +180,7 @@ def recommend(
     cells = search.admitted([search.with_cipher(c, policies) for c in experiment.cells], policies)
     note(f"searching {len(cells)} suites by the model")
     found = Recommendation(
-        policies, experiment.requirements, len(cells), search.search(cells, peer_ms)
+        policies, experiment.requirements, len(cells), search.search(cells, peer_ms), peer_ms
     )
     results = None
     if (finalists := found.finalists()) and not predict_only:
@@ -213,7 +214,7 @@ def tune(
     from pqike.analysis.decision.conclusion import conclude_tuning
     from pqike.analysis.model.prediction import predict, unsupported
 
-    peer_ms, settings = _peer_ms(peer_time), _as_deployed(assignments)
+    peer_ms, settings = _peer_ms(peer_time), _as_deployed(assignments, gateway)
     experiment = selection.select(
         None, profile, netem, [suite], None, None, settings, certs=certs, n=n, seed=seed
     )
@@ -226,6 +227,7 @@ def tune(
         raise InputError(f"{before} is unsupported: {reason}")
     peer_ms = tuning.assumed_peer_ms(before) if peer_ms is None else peer_ms
     after, _ = tuning.tune(before, peer_ms, 3 * search.PACKET_BUDGET)
-    hopeless = predict(after, search.PACKET_BUDGET).obstacle
+    before = tuning.untuned(before)
+    hopeless = predict(after, search.PACKET_BUDGET).obstacle or tuning.hazards(after, peer_ms)
     results = None if predict_only or hopeless else delivery.measure([before, after], n)
     delivery.hand_over(conclude_tuning(before, after, peer_ms, results), form)

@@ -27,9 +27,10 @@ class PeerConfig(Endpoint):
         return self.cell.settings.slowdowns[self.side is not topology.INITIATOR]
 
     def plugins(self) -> list[str]:
-        # slow-cpu comes first, so that its waits are over when sa-trace reads the clock.
-        measuring = [*["slow-cpu!"] * (self._slowdown > 1), "sa-trace!"]
-        return [*super().plugins(), *measuring, *["save-keys"] * self.save_keys]
+        # slow-cpu's waits must be over when vici and sa-trace read the clock.
+        *usual, vici = super().plugins()
+        slow = ["slow-cpu!"] * (self._slowdown > 1)
+        return [*usual, *slow, vici, "sa-trace!", *["save-keys"] * self.save_keys]
 
     def charon_options(self) -> Options:
         options = super().charon_options()

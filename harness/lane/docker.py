@@ -30,9 +30,10 @@ cat
 kill $!
 known=$(runs)
 alive=$(runs --filter status=running --filter status=created --filter status=paused)
-for run in "$2" $(echo "$known" | grep -vxF -e "$alive"); do
-    docker ps -aq --filter "label=$label=$run"
-done | sort -u | xargs -r docker rm --force
+docker ps -aq --filter "label=$label=$2" | xargs -r docker rm --force
+for run in $(echo "$known" | grep -vxF -e "$alive"); do
+    docker ps -aq --filter "label=$label=$run" --filter status=exited | xargs -r docker rm
+done
 """
 
 

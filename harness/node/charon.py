@@ -1,6 +1,7 @@
 """One charon process with its configuration folder, vici session and sa-trace events."""
 
 import contextlib
+import fcntl
 import json
 import os
 import select
@@ -18,6 +19,7 @@ import vici.exception
 from pqike.harness.node.base import Files, run, write_private
 
 _START_TIMEOUT_S = 60
+_PIPE_BYTES = 1 << 20
 
 
 class Charon:
@@ -45,6 +47,9 @@ class Charon:
             )
         assert self._process.stdin and self._process.stdout
         self._releases, self._events = self._process.stdin, self._process.stdout
+        # A daemon whose pipe is full stops, and a gateway is not polled while a storm starts.
+        with contextlib.suppress(PermissionError):
+            fcntl.fcntl(self._events, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def _connect(self) -> Any:
         self._sockets.append(socket.socket(socket.AF_UNIX))
@@ -98,8 +103,7 @@ class Charon:
         except BrokenPipeError:
             self.alive = False
 
-    def events(self, wait_s: float) -> str:
-        """As a JSON list, which only the harness needs to decode."""
+    def read_pipe(self, wait_s: float = 0) -> None:
         while select.select([self._events], [], [], wait_s)[0]:
             chunk = self._events.read(1 << 16)
             if not chunk:
@@ -107,6 +111,10 @@ class Charon:
                 break
             self._unparsed += chunk
             wait_s = 0
+
+    def events(self, wait_s: float) -> str:
+        """As a JSON list, which only the harness needs to decode."""
+        self.read_pipe(0 if b"\n" in self._unparsed else wait_s)
         *lines, self._unparsed = self._unparsed.split(b"\n")
         return f"[{b','.join(lines).decode()}]"
 

@@ -28,6 +28,7 @@ class ScenarioCalls(Node):
     def vici(self, commands: list[tuple[str, dict[str, Any]]]) -> int:
         """Returns the time of the last command."""
         for command, message in commands:
+            self.charon.read_pipe()
             self.charon.command(command, message)
         return self.charon.last_command_ns
 
@@ -59,10 +60,10 @@ class ScenarioCalls(Node):
     def iperf_result(self) -> Any:
         return self._iperf and self._iperf.result()
 
-    def start_yardstick(self, definition: dict[str, Any]) -> None:
+    def start_yardstick(self, definition: dict[str, Any], slowdown: float) -> None:
         from pqike.harness.yardsticks.agent import Yardstick
 
-        self._yardstick = Yardstick(self.prefix, definition)
+        self._yardstick = Yardstick(self.prefix, definition, slowdown)
 
     def yardstick(self, action: str, **arguments: Any) -> Any:
         return getattr(self._yardstick, action)(**arguments)

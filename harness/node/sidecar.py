@@ -49,7 +49,8 @@ class Sidecar(Node):
         link = Profile.from_dict(profile)
         recorder = Recorder(link)
         self._unread = {"capture": recorder.captured}
-        forwarder = Forwarder(self._ports, LinkEmulator(link, seed, **emulation), nat, small_buffer)
+        self._emulator = LinkEmulator(link, seed, **emulation)
+        forwarder = Forwarder(self._ports, self._emulator, nat, small_buffer)
         relay = Relay(self._ports, recorder, forwarder if forward else None)
         relay.start()
         self._running = relay, recorder
@@ -88,6 +89,9 @@ class Sidecar(Node):
         assert self._running and self._running[0].forwarder
         self._running[0].forwarder.cut = set(ports)
         return time.time_ns()
+
+    def move_clock(self, trial: int) -> None:
+        self._emulator.move_clock(trial, time.monotonic() * 1000)
 
     def machine_load(self) -> dict[str, float]:
         return {"now_s": time.monotonic(), "busy_s": counters.busy_seconds()}

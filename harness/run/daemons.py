@@ -90,7 +90,7 @@ class Daemons:
         await link.append("capture", seen.capture)
         await link.append("passages", seen.passages)
 
-    async def stop(self) -> None:
+    async def stop(self, keep_load: bool = False) -> None:
         seen, ledger = self.seen, self.ledger
         await ledger.update()
         seen.starts += ledger.starts.values()
@@ -98,6 +98,6 @@ class Daemons:
         seen.cpu_s = ledger.cpu_s[0] - self.cpu_before[0], ledger.cpu_s[1] - self.cpu_before[1]
         if memory := [await end.call("peak_memory_kib") for end in ledger.ends]:
             seen.peak_memory_kib = memory[0], memory[1]
-        if self._loaded and (account := await self._loaded.call("stop_load")):
+        if self._loaded and not keep_load and (account := await self._loaded.call("stop_load")):
             seen.load = LoadAccount(**account)
         await asyncio.gather(*(end.call("stop_daemon") for end in self.lane.ends))

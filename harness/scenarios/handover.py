@@ -73,14 +73,15 @@ async def _change_address(stage: Stage, number: int) -> None:
 async def _run(stage: Stage) -> Outcome:
     await stage.open_tunnel(_TwoStations)
     method, rtt_ms = stage.cell.case.name, round_trip_ms(stage.cell)
-    stream = streams.Stream(stage, "probe", streams.numbered_frames(), streams.TELEMETRY_HZ)
+    stream = streams.probe(stage, streams.TELEMETRY_HZ)
     await stream.start_to_ground()
     stage.pass_turn()
     trials: list[Trial] = []
     for number in range(stage.n):
         since_ns = time.time_ns()
         await stream.first_arrival(since_ns, stage.patience_s)
-        await stage.wait(_STEADY_S)
+        await stage.wait(_STEADY_S + 2 / stream.hertz)
+        await stage.begin_trial(number)
         if method == "mobike":
             established = True
             await _change_address(stage, number)
@@ -96,7 +97,6 @@ async def _run(stage: Stage) -> Outcome:
             break
         lost = stream.lost(since_ns, changed_ns if method != "mobike" else resumed)
         trials.append(Trial(stream.longest_silence_ms(since_ns), values={"packets_lost": lost}))
-        stage.report(len(trials))
     gaps = [trial.time_ms for trial in trials if trial.time_ms]
     exchanges = len(stage.cell.suite.key_exchanges)
     # MOBIKE probes the path and updates the address; libipsec then needs a new CHILD_SA.
@@ -118,13 +118,13 @@ SCENARIO = Scenario(
     title="Handover",
     measure="gap in traffic",
     reading=(
-        f"The gap is the longest silence on the ground in a {streams.TELEMETRY_HZ} Hz stream, so "
-        "it is never below 3 ms. 'full' leaves one ground station and then connects to a second; "
-        "'make-before-break' connects first; 'mobike' keeps its station and changes its address. "
-        "That takes strongSwan 100 ms more than its round trips, and kernel-libipsec must rekey "
-        "the CHILD_SA, which a kernel's own ESP need not. The last columns are the share of the "
-        "time that is lost with one handover in each such period; 10 minutes is about one LEO "
-        "pass."
+        f"The gap is the longest silence on the ground in a stream of {streams.TELEMETRY_HZ} Hz, "
+        "or less on a slow link, so it is never below one packet's interval. 'full' leaves one "
+        "ground station and then connects to a second; 'make-before-break' connects first; "
+        "'mobike' keeps its station and changes its address. That takes strongSwan 100 ms more "
+        "than its round trips, and kernel-libipsec must rekey the CHILD_SA, which a kernel's own "
+        "ESP need not. The last columns are the share of the time that is lost with one handover "
+        "in each such period; 10 minutes is about one LEO pass."
     ),
     cells=_cells,
     run=_run,

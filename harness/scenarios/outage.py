@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from pqike.analysis.link.emulation import GOLDEN_STEP
 from pqike.analysis.results.trials import Outcome, Trial
 from pqike.analysis.spec.cell import Cell
 from pqike.harness.lane.templates import Options
@@ -14,7 +15,6 @@ from pqike.harness.scenarios.scenario import Scenario, as_case, with_defaults
 from pqike.harness.scenarios.stage import Stage, TunnelConfig
 
 _PROBE_HZ = 100
-_GOLDEN_STEP = (5**0.5 - 1) / 2
 
 
 def _cells(cell: Cell, seconds: list[float], dpd_delay: list[int]) -> Iterator[Cell]:
@@ -41,15 +41,16 @@ async def _run(stage: Stage) -> Outcome:
     case = stage.cell.case
     detects, length_s = case.name == "dpd", float(case["seconds"])
     await stage.open_tunnel(_DetectsDeadPeers if detects else TunnelConfig)
-    stream = streams.Stream(stage, "probe", streams.numbered_frames(), _PROBE_HZ)
+    stream = streams.probe(stage, _PROBE_HZ)
     await stream.start_to_ground()
     stage.pass_turn()
     trials: list[Trial] = []
     for number in range(stage.n):
         # An outage may begin anywhere between two liveness checks.
         await stage.wait(
-            0.2 + (float(case["delay"]) if detects else 0) * (number * _GOLDEN_STEP % 1)
+            0.2 + (float(case["delay"]) if detects else 0) * (number * GOLDEN_STEP % 1)
         )
+        await stage.begin_trial(number)
         spis, cut_ns = await _spis(stage), await stage.cut(0)
         await stage.wait(length_s - (time.time_ns() - cut_ns) / 1e9)
         back_ns = await stage.cut()
@@ -57,7 +58,8 @@ async def _run(stage: Stage) -> Outcome:
         if detects and first_ns:
             # The SA may outlive the outage and still die of the checks that it missed.
             await stage.until(partial(_is_idle, stage), 2 * stage.patience_s)
-            await stream.first_arrival(time.time_ns(), stage.patience_s)
+            if not await stream.first_arrival(time.time_ns(), stage.patience_s):
+                first_ns = None
         restarted = await _spis(stage) != spis
         later_ms = stream.longest_silence_ms(back_ns)
         values = {"restarted": int(restarted), "later_gap_ms": later_ms}
@@ -65,7 +67,6 @@ async def _run(stage: Stage) -> Outcome:
             trials.append(Trial(None, "no-tunnel", values))
             break
         trials.append(Trial((first_ns - back_ns) / 1e6, values=values))
-        stage.report(len(trials))
     figures = {
         "outage_s": length_s,
         "restarted": sum(trial.values["restarted"] for trial in trials),

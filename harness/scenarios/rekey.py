@@ -34,6 +34,7 @@ _PROOF_S = 10
 
 
 def _cells(cell: Cell, switch_to: list[str]) -> Iterator[Cell]:
+    streams.check_carries_telemetry(cell.profile)
     yield from (as_case(cell, name) for name in ("child", "ike", "reauth"))
     for suite in map(parse_suite, switch_to):
         if reason := unsupported(suite, cell.settings):
@@ -149,15 +150,15 @@ async def _run(stage: Stage) -> Outcome:
     await telemetry.start_to_ground()
     stage.pass_turn()
     trials, bounds = [], [0]
-    for _ in range(stage.n):
+    for number in range(stage.n):
         await stage.wait(0.2)
+        await stage.begin_trial(number)
         trials.append(await _change_keys(stage, kind))
         if not await stage.is_up():
             await stage.initiate("pqike")
             await stage.handshake_ends()
         await telemetry.update()
         bounds.append(time.time_ns())
-        stage.report(len(trials))
     await stage.wait(0.2 + round_trip_ms(stage.cell) / 1000)
     await stage.stop_recording()
     await telemetry.update()

@@ -89,6 +89,11 @@ class Stage:
     def report(self, trials: int) -> None:
         self.station.listener.finished(self.cell, trials)
 
+    async def begin_trial(self, number: int) -> None:
+        """Trials meet evenly spread points of a timeline, the same in every cell."""
+        self.report(number)
+        await self.lane.link.call("move_clock", trial=1 + number)
+
     async def ip(self, node: Channel, *commands: str) -> None:
         await node.call("configure", tool="ip", commands=list(commands))
 
@@ -109,12 +114,13 @@ class Stage:
         await self.start_daemons(config)
         self.seen.capture.write_bytes(b"")
         await self.lane.impair(self.cell.profile.obstacles_only(), "probe")
+        self._recording = True
         await self.initiate("pqike")
         first = await self.until(
             self._newest_ending, _FIRST_CONNECTION_S * max(self.cell.settings.slowdowns)
         )
         if not (first and first.initiator and first.initiator.established and await self.is_up()):
-            self.seen.probe_failed = self._recording = True
+            self.seen.probe_failed = True
             raise NoTunnel
         await self.daemons.ledger.restart()
         await self.record()
@@ -191,8 +197,10 @@ class Stage:
         await self.until(lambda: asyncio.sleep(0), seconds)
 
     async def cpu_s(self) -> Sequence[float]:
+        """Of the terminal and the gateway, on the slower CPU that an end stands for."""
         await self.daemons.update()
-        return list(self.daemons.ledger.cpu_s)
+        both = zip(self.daemons.ledger.cpu_s, self.cell.settings.slowdowns, strict=False)
+        return [seconds * slowdown for seconds, slowdown in both]
 
     async def leave(self, orderly: bool) -> None:
         """Collect the evidence, and hand the lane back as it was."""

@@ -31,6 +31,12 @@ def _cells(cell: Cell, terminals: list[int]) -> Iterator[Cell]:
         )
     # The terminals share one certificate, which a cache would verify only once.
     cell = with_defaults(cell, dos_protection=True, cert_cache=False)
+    if cell.settings.load or cell.settings.cpu_limit < 100:
+        cell = with_defaults(cell, constrained="responder")
+        if cell.settings.constrained != "responder":
+            raise InputError(
+                "one daemon stands for all terminals, so only the gateway can be slowed"
+            )
     return (as_case(cell, "storm", terminals=count) for count in terminals)
 
 
@@ -83,13 +89,19 @@ async def _storm(stage: Stage, count: int) -> tuple[Trial, list[Fault]]:
         "start_spread_ms": max(offset for offset, _ in ends) / 1e6,
         "gateway_cpu_s": gateway_s,
         "gateway_drops": at_gateway,
+        "gateway_kib": await stage.gateway.call("peak_memory_kib"),
     }
     faults = []
     if at_terminals:
         faults.append(
             Fault("socket-drops", f"the terminals' daemon dropped {at_terminals} packets", True)
         )
-    if up_ms and (share := terminals_s * 1000 / max(up_ms)) > _MOST_TERMINALS_CPU and count > 10:
+    if (
+        up_ms
+        and (share := terminals_s * 1000 / min(max(up_ms), 2 * np.median(up_ms)))
+        > _MOST_TERMINALS_CPU
+        and count > 10
+    ):
         detail = (
             f"the daemon that stands for all terminals was busy {share:.0%} of the time, so it "
         )
@@ -117,17 +129,15 @@ async def _run(stage: Stage) -> Outcome:
         if number:
             # Each storm meets a gateway that has just started.
             await stage.cut(0)
-            await stage.daemons.stop()
+            await stage.daemons.stop(keep_load=True)
             await stage.lane.wait_until_empty(stage.cell.profile)
             stage.daemons = Daemons(stage.lane, stage.seen)
         await stage.start_daemons(_StormConfig)
-        if number:
-            await stage.daemons.start_load()
         await (stage.cut() if number else stage.record())
+        await stage.begin_trial(number)
         trial, found = await _storm(stage, count)
         trials.append(trial)
         faults += found
-        stage.report(len(trials))
     medians = {k: float(np.median([t.values[k] for t in trials])) for k in trials[0].values}
     figures = {"terminals": count, **medians}
     figures["terminals_failed"] = sum(t.values["terminals_failed"] for t in trials)
@@ -155,9 +165,9 @@ SCENARIO = Scenario(
         "cookie_pct": "with cookie %",
         "gateway_drops": "gateway's socket drops",
         "gateway_cpu_s": "gateway CPU s",
-        "responder_peak_memory_kib": "gateway KiB",
+        "gateway_kib": "gateway KiB",
     },
-    panels=("last_up_ms", "gateway_cpu_s", "responder_peak_memory_kib"),
+    panels=("last_up_ms", "gateway_cpu_s", "gateway_kib"),
     against="terminals",
     trial_columns=(
         *("terminals_failed", "half_up_ms", "last_up_ms", "start_spread_ms"),

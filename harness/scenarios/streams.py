@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import mmap
 import random
 import re
 from collections.abc import Sequence
@@ -10,7 +11,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from pqike.analysis.link.definition import Profile
 from pqike.analysis.results.verdict import Fault
+from pqike.errors import InputError
 from pqike.harness.lane.channel import Channel
 from pqike.harness.lane.topology import INITIATOR, RESPONDER
 from pqike.harness.scenarios.stage import Stage, inner_address
@@ -21,6 +24,7 @@ _CYCLE = 25 * 256
 _ENDLESS = 10**7
 _LATE_MS = 30
 _SYSTEM = 1
+_PACKET_BYTES = 150
 _MAVLINK_HEADER = re.compile(rb"\xfd(.)\0\0.\x01\x01", re.DOTALL)
 
 
@@ -52,7 +56,7 @@ def mavlink_frames() -> list[bytes]:
     return frames
 
 
-def plaintext_frames(capture: bytes) -> int:
+def plaintext_frames(capture: bytes | mmap.mmap) -> int:
     """How many of the telemetry's frames can be read in a capture."""
     frames = set(mavlink_frames())
     found = _MAVLINK_HEADER.finditer(capture)
@@ -63,7 +67,7 @@ class Stream:
     """A packet counts as delivered only if it arrives unchanged."""
 
     def __init__(self, stage: Stage, name: str, frames: Sequence[bytes], hertz: float) -> None:
-        self._stage, self._name, self._hertz = stage, name, hertz
+        self._stage, self._name, self.hertz = stage, name, hertz
         self._frames = [frame.hex() for frame in frames]
         self._places = {frame: place for place, frame in enumerate(self._frames)}
         self.sent_ns: list[int] = []
@@ -77,7 +81,7 @@ class Stream:
     async def _send(self, sender: Channel, address: str, port: int, count: int) -> None:
         self._sender = sender
         frames = self._frames[:count]
-        options = {"address": address, "port": port, "hertz": self._hertz, "count": count}
+        options = {"address": address, "port": port, "hertz": self.hertz, "count": count}
         await sender.call("talk", name=self._name, frames=frames, **options)
 
     async def start_to_ground(self, port: int = 14550, count: int = _ENDLESS) -> None:
@@ -129,16 +133,40 @@ class Stream:
 
     def faults(self) -> list[Fault]:
         """A sender that stalled would leave a gap of its own."""
-        pauses_ms = np.diff(self.sent_ns) / 1e6 - 1000 / self._hertz
+        pauses_ms = np.diff(self.sent_ns) / 1e6 - 1000 / self.hertz
         if (longest := pauses_ms.max(initial=0)) > _LATE_MS and not self._stage.cell.settings.load:
             detail = f"the traffic's sender stalled for {longest:.0f} ms; stop other load"
             return [Fault("scheduling-lag", detail, True)]
         return []
 
 
+def _hertz_to_spare(profile: Profile) -> float:
+    """The packets a second that fill a third of the link."""
+    kbit = min(path.rate_kbit or math.inf for path in profile.directions)
+    return kbit * 1000 / 3 / (8 * _PACKET_BYTES)
+
+
+def probe(stage: Stage, hertz: float) -> Stream:
+    """Slower on a slow link, where it would otherwise build a queue in front of IKE."""
+    return Stream(
+        stage, "probe", numbered_frames(), min(hertz, _hertz_to_spare(stage.cell.profile))
+    )
+
+
+def check_carries_telemetry(profile: Profile) -> None:
+    if 2 * _hertz_to_spare(profile) < TELEMETRY_HZ:
+        needed = 1.5 * TELEMETRY_HZ * 8 * _PACKET_BYTES / 1000
+        raise InputError(f"{profile.name} is too slow: this scenario needs {needed:.0f} kbit/s")
+
+
 def leak_faults(stage: Stage) -> list[Fault]:
     """Once the recording has ended."""
-    if readable := plaintext_frames(stage.seen.capture.read_bytes()):
+    with (
+        stage.seen.capture.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as capture,
+    ):
+        readable = plaintext_frames(capture)
+    if readable:
         return [
             Fault("plaintext", f"{readable} MAVLink frames crossed the link in the clear", False)
         ]

@@ -5,6 +5,7 @@ library, `cryptography` and `analysis.spec.der`.
 """
 
 PORT = 7000
+BROKEN = "instrument-failed:"
 
 
 class Refused(Exception):

@@ -1,11 +1,12 @@
 """A node's end of a yardstick: its servers, or its trials."""
 
 import contextlib
+import resource
 import threading
 from pathlib import Path
 from typing import Any
 
-from pqike.harness.yardsticks import Refused, algorithms, handshakes
+from pqike.harness.yardsticks import BROKEN, Refused, algorithms, handshakes
 from pqike.harness.yardsticks.circuit import Circuit
 from pqike.harness.yardsticks.one_round import OneRound
 from pqike.harness.yardsticks.serving import Account
@@ -32,9 +33,13 @@ def make_protocol(
 
 
 class Yardstick:
-    def __init__(self, prefix: Path, definition: dict[str, Any]) -> None:
+    def __init__(self, prefix: Path, definition: dict[str, Any], slowdown: float) -> None:
+        # Each trial under way holds a socket.
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        self._slowdown = slowdown
         self._protocol = make_protocol(prefix, **definition)
-        self._stack, self._served = contextlib.ExitStack(), Account()
+        self._stack, self._served = contextlib.ExitStack(), Account(slowdown)
         self._closing = threading.Event()
         self._trials: list[dict[str, Any]] = []
 
@@ -51,13 +56,17 @@ class Yardstick:
         return news
 
     def _trial(self, index: int, servers: list[Any]) -> None:
-        account, failure = Account(), None
+        account, failure = Account(self._slowdown), None
         try:
             self._protocol.trial(account, servers)
         except Refused:
             failure = "refused"
-        except OSError as error:
-            failure = "timed-out" if isinstance(error, TimeoutError) else "connection-failed"
+        except TimeoutError:
+            failure = "timed-out"
+        except ConnectionError:
+            failure = "connection-failed"
+        except Exception as error:
+            failure = f"{BROKEN} {error!r}"
         values = account.values | {"client_crypto_ms": sum(account.crypto_ms)}
         self._trials.append(
             {"index": index, "failure": failure, "keys": account.keys, "values": values}

@@ -7,7 +7,6 @@ difference is the number of round trips and the bytes.
 
 import contextlib
 import os
-import select
 import socket
 import socketserver
 import struct
@@ -74,12 +73,12 @@ class OneRound:
         for until_ms in self._send_times_ms[1:]:
             for piece in request:
                 channel.send(piece)
-            while select.select(
-                [channel], [], [], max(0, began + until_ms / 1000 - time.monotonic())
-            )[0]:
-                datagram = channel.recv(1 << 16)
-                if datagram[:8] == request[0][:8] and (reply := self._add(pieces, datagram)):
-                    return reply
+            with contextlib.suppress(TimeoutError):
+                while (left_s := began + until_ms / 1000 - time.monotonic()) > 0:
+                    channel.settimeout(left_s)
+                    datagram = channel.recv(1 << 16)
+                    if datagram[:8] == request[0][:8] and (reply := self._add(pieces, datagram)):
+                        return reply
         raise TimeoutError
 
     def trial(self, account: Account, servers: Sequence[tuple[str, dict[str, Any]]]) -> None:

@@ -14,12 +14,13 @@ from pqike.analysis.results.trials import Outcome, Trial
 from pqike.analysis.results.verdict import Fault
 from pqike.analysis.spec.catalogue import KeyExchange, Signature
 from pqike.analysis.spec.cell import Cell
-from pqike.analysis.spec.settings import Settings
+from pqike.analysis.spec.chain import SAME
 from pqike.analysis.spec.suite import parse_suite
 from pqike.errors import InputError
 from pqike.harness.lane.topology import RESPONDER, SECOND_GATEWAY, SIDES
 from pqike.harness.scenarios.scenario import Scenario, as_case, in_series, round_trip_ms
 from pqike.harness.scenarios.stage import Stage
+from pqike.harness.yardsticks import BROKEN
 from pqike.harness.yardsticks.circuit import RELAYS
 from pqike.harness.yardsticks.serving import PATIENCE_S
 
@@ -67,9 +68,8 @@ def _cases(cell: Cell, tcp: dict[str, Any]) -> Iterator[Cell]:
 
 def _cells(cell: Cell, hops: list[int], data_loss_only: bool) -> Iterator[Cell]:
     _ = _signer(cell.suite.signature), list(map(_kem, cell.suite.key_exchanges))
-    settings, plain = cell.settings, Settings()
-    if (settings.chain, settings.certs, settings.cpu_limit) != (plain.chain, None, plain.cpu_limit):
-        raise InputError("the yardsticks take neither a chain of their own nor --cpu-limit")
+    if cell.settings.certs or cell.settings.chain != SAME:
+        raise InputError("the yardsticks take no chain but the default one")
     for count in hops:
         cases = _cases(in_series(cell, count), {"loss": "data"} if data_loss_only else {})
         yield from (case for case in cases if not data_loss_only or case.case.name == "tcp-cert")
@@ -100,9 +100,11 @@ def _definition(stage: Stage) -> dict[str, Any]:
 
 
 async def _trials(stage: Stage, servers: list[Any], timed: bool) -> list[dict[str, Any]]:
-    count = stage.n if timed else 1
+    count, slowdown = stage.n if timed else 1, max(stage.cell.settings.slowdowns)
     interval_s = (
-        (_LEAST_INTERVAL_MS + 4 * cpu_ms(stage.cell.suite)) / 1000 * 2 ** (stage.attempt - 1)
+        (_LEAST_INTERVAL_MS + 4 * slowdown * cpu_ms(stage.cell.suite))
+        / 1000
+        * 2 ** (stage.attempt - 1)
     )
     await stage.terminal.call(
         "yardstick", action="start_trials", servers=servers, count=count, interval_s=interval_s
@@ -147,7 +149,7 @@ def _data_loss(evidence: Evidence) -> dict[str, object]:
 
 async def _ikev2(stage: Stage) -> Outcome:
     seen, result = await stage.station.handshakes(stage.cell, stage.attempt)
-    crypto = {"crypto_ms": sum(seen.cpu_ms_each)}
+    crypto = {"crypto_ms": float(np.dot(seen.cpu_ms_each, stage.cell.settings.slowdowns))}
     rows: list[Any] = result.handshakes
     trials = [
         Trial(row["setup_ms"], values=crypto) if row["setup_ms"] else Trial(None, row["outcome"])
@@ -156,8 +158,14 @@ async def _ikev2(stage: Stage) -> Outcome:
     return Outcome(trials, _figures(stage.cell, trials), result.faults, evaluated=seen)
 
 
-def _stalls(trials: list[Trial]) -> list[Fault]:
-    late = [trial.values["waited_ms"] for trial in trials if trial.time_ms]
+def _faults(stage: Stage, trials: list[Trial]) -> list[Fault]:
+    broken = [trial.outcome for trial in trials if trial.outcome.startswith(BROKEN)]
+    if broken or len(trials) != stage.n:
+        return [
+            Fault("unaccounted", f"{len(trials)} of {stage.n} trials ended; {broken[:1]}", False)
+        ]
+    # Beside a load, waiting for the core is the result.
+    late = [t.values["waited_ms"] for t in trials if t.time_ms and not stage.cell.settings.load]
     if late and (median := float(np.median(late))) > _STALL_MS:
         return [
             Fault(
@@ -180,7 +188,8 @@ async def _run(stage: Stage) -> Outcome:
         # The paper's ns-3 acknowledges every segment at once.
         window = f"initcwnd {case.get('window') or 10} quickack 1"
         await stage.ip(end, f"{side.default_route(False, mtu)} {window}")
-        await end.call("start_yardstick", definition=_definition(stage))
+        slowdown = cell.settings.slowdowns[side is not SIDES[0]]
+        await end.call("start_yardstick", definition=_definition(stage), slowdown=slowdown)
         if end is not stage.terminal:
             servers.append((side.address(ipv6=False), await end.call("yardstick", action="serve")))
     # It warms the caches, and makes the session that is resumed.
@@ -203,7 +212,7 @@ async def _run(stage: Stage) -> Outcome:
         )
     losses = _data_loss if case.name == "tcp-cert" else lambda _: {}
     skipped = ("wrong-suite", *["link-loss"] * bool(case.get("loss")))
-    return Outcome(trials, _figures(cell, trials), _stalls(trials), losses, skipped)
+    return Outcome(trials, _figures(cell, trials), _faults(stage, trials), losses, skipped)
 
 
 SCENARIO = Scenario(

@@ -24,7 +24,8 @@ def _waited_ms() -> float:
 class Account:
     """Of one trial at a client, or of all trials at a server."""
 
-    def __init__(self) -> None:
+    def __init__(self, slowdown: float = 1) -> None:
+        self._slowdown = slowdown
         self.values: dict[str, float] = {}
         self.crypto_ms: list[float] = []
         self.keys: list[str] = []
@@ -36,7 +37,10 @@ class Account:
     def crypto(self) -> Iterator[None]:
         before = time.thread_time()
         yield
-        self.crypto_ms.append(1000 * (time.thread_time() - before))
+        used_s = time.thread_time() - before
+        self.crypto_ms.append(1000 * used_s * self._slowdown)
+        if self._slowdown > 1:
+            time.sleep(used_s * (self._slowdown - 1))
 
     def agreed(self, key: bytes) -> bytes:
         self.keys.append(hashlib.sha256(b"account" + key).hexdigest()[:16])

@@ -111,6 +111,8 @@ def test_no_private_key_is_opened(sites):
     ("file", "old", "new", "options", "severity", "message"),
     [
         ("swanctl", "-ke1_mlkem768", "", [], "error", "no post-quantum key exchange at all"),
+        ("swanctl", "-ke1_mlkem768,", ",", [], "error", "the first choice is classical"),
+        ("swanctl", "version = 2", "send_certreq = no", [], "warning", "no certificate is sent"),
         ("swanctl", "768,", "768-ke1_none,", [], "warning", "is optional"),
         ("swanctl", "modp2048", "mlkem1024", [], "warning", "IKE_SA_INIT .* over the MTU of 1500"),
         ("swanctl", "modp2048", "mlkem1024", ["--profile=no-ip-fragments"], "error", "drops it"),

@@ -71,7 +71,7 @@ def test_a_wrong_ca_of_the_same_name(peers, name):
 def test_a_wrong_shared_secret(peers, suite, settings):
     def change_secret(role, files):
         if role == "responder":
-            files["swanctl.conf"] = files["swanctl.conf"].replace("secret = 0x", "secret = 0x00")
+            files["secrets.conf"] = files["secrets.conf"].replace("secret = 0x", "secret = 0x00")
 
     assert peers.handshake(suite, settings=settings)[0] == "established"
     assert peers.handshake(suite, change_secret, settings=settings)[0] == "authentication-failed"

@@ -129,3 +129,11 @@ def test_when_nothing_qualifies_the_closest_is_named_and_nothing_is_written(tmp_
 )
 def test_users_text_cannot_reach_a_configuration(tmp_path, option):
     assert recommend(tmp_path, "--policy=cnsa2", option)[0].returncode == 2
+
+
+def test_unsafe_timers_of_the_users_are_not_handed_over(tmp_path):
+    cell = ["--suite", LARGE, "--profile=geo-2pct", "--predict-only", "--out", tmp_path]
+    done = pqike("tune", *cell, "--set=retransmit_timeout=0.1")
+    assert done.returncode == 1 and "repeat after 100 ms" in done.stdout
+    assert not list(tmp_path.iterdir())
+    assert pqike("tune", *cell, "--set=retransmit_timeout=1").returncode == 0

@@ -113,6 +113,8 @@ def test_a_tunnel_that_cannot_come_up_says_why(tmp_path, prefix):
     [
         (["storm", "--terminals=0"], "whole number from 1 to 4000"),
         (["storm", "--profile=leo-nat"], "has a NAT"),
+        (["storm", "--cpu-limit=initiator=10%"], "only the gateway"),
+        (["rekey", "--profile=narrowband"], "too slow"),
         (["rekey", "--hops=3"], "has no --hops"),
         (["handover", "--case=ful"], "'full'"),
         (["handover", "--profile=isl-3hop", "--hops=9"], "more than 16 hops"),

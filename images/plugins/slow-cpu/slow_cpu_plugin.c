@@ -75,7 +75,7 @@ static status_t slow_receive(socket_manager_t *this, packet_t **packet)
 	return status;
 }
 
-/* These two hooks run before those with which sa-trace starts and stops its clock. */
+/* These hooks run before those with which sa-trace and vici report a time. */
 static bool message_hook(listener_t *this, ike_sa_t *ike_sa, message_t *message, bool incoming,
 						 bool plain)
 {
@@ -95,9 +95,26 @@ static bool state_hook(listener_t *this, ike_sa_t *ike_sa, ike_sa_state_t state)
 	return TRUE;
 }
 
+static bool child_rekey_hook(listener_t *this, ike_sa_t *ike_sa, child_sa_t *old, child_sa_t *new)
+{
+	wait_for_core(TRUE);
+	return TRUE;
+}
+
+static bool ike_rekey_hook(listener_t *this, ike_sa_t *old, ike_sa_t *new)
+{
+	wait_for_core(TRUE);
+	return TRUE;
+}
+
 static bool attach(plugin_t *this, plugin_feature_t *feature, bool reg, void *data)
 {
-	static listener_t listener = { .message = message_hook, .ike_state_change = state_hook };
+	static listener_t listener = {
+		.message = message_hook,
+		.ike_state_change = state_hook,
+		.child_rekey = child_rekey_hook,
+		.ike_rekey = ike_rekey_hook,
+	};
 
 	if (!reg)
 	{

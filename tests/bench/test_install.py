@@ -12,7 +12,7 @@ import pytest
 from pqike import __version__
 from pqike.analysis.results.folder import Results
 
-CHECKOUT = Path(__file__).parents[1]
+CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
