@@ -30,9 +30,11 @@ def experiment(suites, netem="loss 0%", settings=(), n=1, profiles=None):
     return resolve_experiment(None, selection)
 
 
-def bench(out, *selection, runtime=None, seed=1, serial=False, save_keys=False, **more):
-    """Measure in this process, with the forwarder, and without a report."""
-    options = Options(seed, "userspace", serial, save_keys)
+def bench(
+    out, *selection, runtime=None, seed=1, link="userspace", serial=False, save_keys=False, **more
+):
+    """Measure in this process, and without a report."""
+    options = Options(seed, link, serial, save_keys)
     prefix = host_build()
     new_runtime = runtime or (lambda: NamespaceRuntime(prefix))
     return measure(Plan(experiment(*selection, **more), options), new_runtime, out / "results")

@@ -4,6 +4,8 @@ import itertools
 import json
 import math
 import shlex
+import sys
+from pathlib import Path
 
 import pytest
 from scipy import stats
@@ -19,6 +21,13 @@ PROFILE = "uplink: {delay: 60ms, loss: 8%}\ndownlink: {delay: 30ms, jitter: 20ms
 SETTINGS = ["retransmit_timeout=1", "retransmit_base=1", "retransmit_tries=20"]
 N = 150
 SHARED_STATE = "delay: 10ms\nrate: 2Mbit\nloss: 2%\nburst: 2\ncorrupt: 1%\nduplicate: 2%"
+# Without the reports, whose figures take minutes under emulation.
+MEASURE = f"""
+from pathlib import Path
+from tests.support import bench
+for name, profile, n in (("netem", "link.yaml", {N}), ("shared", "shared.yaml", 8)):
+    bench(Path(name), {SUITE!r}, profiles=[profile], settings={SETTINGS}, n=n, link="netem")
+"""
 
 
 def selection(folder):
@@ -32,15 +41,13 @@ def folder(prefix, tmp_path_factory):
     (folder / "link.yaml").write_text(PROFILE)
     (folder / "shared.yaml").write_text(SHARED_STATE)
     options = ["--runtime=netns", "--link=netem"]
-    measure = [*PQIKE, "bench", "--suite", SUITE, *options, *(f"--set={s}" for s in SETTINGS)]
     doctor = shlex.join([*PQIKE, "doctor", *selection(folder), *options, "--format=json"])
     commands = [
-        [*measure, "--profile=link.yaml", "-n", N, "--out=netem"],
-        [*measure, "--profile=shared.yaml", "-n", 8, "--out=shared"],
+        ["env", f"PYTHONPATH={Path(__file__).parents[2]}", sys.executable, "-c", MEASURE],
         ["sh", "-c", f"{doctor} >doctor.json"],
     ]
     console = run_under_netem_kernel(commands, folder)
-    assert (folder / "shared" / "summary.csv").exists(), console
+    assert (folder / "shared/results" / "summary.csv").exists(), console
     assert (folder / "doctor.json").read_text(), console
     return folder
 
@@ -48,7 +55,7 @@ def folder(prefix, tmp_path_factory):
 @pytest.fixture(scope="module")
 def runs(folder):
     forwarder = bench(folder, SUITE, profiles=[folder / "link.yaml"], settings=SETTINGS, n=N)
-    return Results(folder / "netem"), forwarder
+    return Results(folder / "netem/results"), forwarder
 
 
 def test_the_fragment_counts_are_the_forwarders(runs):
@@ -100,7 +107,7 @@ def test_they_agree_on_each_impairment_that_both_can_express(folder):
 
 
 def test_with_a_rate_and_bursts_netem_runs_one_handshake_at_a_time(folder):
-    results = Results(folder / "shared")
+    results = Results(folder / "shared/results")
     (cell,) = results.cells
     assert (cell["established"], cell["verdict"] in ("valid", "scheduling-lag")) == (8, True)
     capture = read_capture([results.path / "captures" / f"{cell['cell_id']}.pcap"])
