@@ -19,7 +19,8 @@ _LONGEST_GAP_S = 2
 @dataclass
 class Pacer:
     cores: int
-    _other_load: float = 0
+    _other_load: float
+    """In cores."""
     _last: tuple[float, float] | None = None
 
     def interval_s(self, cpu_s_each: float, settings: Settings) -> float:

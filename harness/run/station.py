@@ -29,6 +29,7 @@ from pqike.harness.run.pool import MOST_LANES, LanePool
 from pqike.harness.run.progress import Listener
 
 MOST_ATTEMPTS = 3
+_FIRST_LOOK_S = 0.1
 
 T = TypeVar("T")
 
@@ -56,7 +57,11 @@ class Station:
         await self._pool.grow(1)
         lane, profiles = self._pool.lanes[0], {cell.profile for cell in self.plan.experiment.cells}
         self.forwarder = await lane.needs_forwarder(self.plan.options.link, list(profiles))
-        self._pacer = Pacer(lane.link.facts["cores"])
+        before = await lane.link.call("machine_load")
+        await asyncio.sleep(_FIRST_LOOK_S)
+        after = await lane.link.call("machine_load")
+        others = (after["busy_s"] - before["busy_s"]) / (after["now_s"] - before["now_s"])
+        self._pacer = Pacer(lane.link.facts["cores"], others)
         self.site = {
             "runtime": self._runtime.name,
             "link": "userspace" if self.forwarder else "netem",
