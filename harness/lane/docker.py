@@ -61,6 +61,7 @@ def compose_command() -> list[str] | None:
 
 class DockerRuntime(Runtime):
     name = "docker"
+    contained = True
 
     def __init__(self, image: str, compose: list[str], additions: Iterable[str] = ()) -> None:
         super().__init__()

@@ -13,6 +13,7 @@ AGENT = ("-S", "-P", "-m", "pqike.harness.node")
 
 class Runtime(ABC):
     name: ClassVar[str]
+    contained: ClassVar[bool] = False
 
     def __init__(self) -> None:
         self._channels: list[Channel] = []

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pqike.analysis.spec.settings import Settings
 
 UTILISATION = 0.65
+# Containers are scheduled as groups, beside the engine that relays their pipes, and queue sooner.
+UTILISATION_IN_CONTAINERS = 0.55
 # An end with --cpu-limit or --load has one core, on which handshakes would soon queue.
 _CONSTRAINED_UTILISATION = 0.25
 # Beyond this, one daemon's single receiver thread and the forwarder would be the queue.
@@ -19,6 +21,7 @@ _LONGEST_GAP_S = 2
 @dataclass
 class Pacer:
     cores: int
+    contained: bool
     _other_load: float
     """In cores."""
     _last: tuple[float, float] | None = None
@@ -27,7 +30,8 @@ class Pacer:
         cores = self.cores - bool(settings.load)
         free = min(max(cores - self._other_load, _LEAST_SHARE * cores), _MOST_CORES)
         # With one core left, a handshake has no second one to turn to.
-        utilisation = UTILISATION * min(1, free / 1.8) ** 0.5
+        utilisation = UTILISATION_IN_CONTAINERS if self.contained else UTILISATION
+        utilisation *= min(1, free / 1.8) ** 0.5
         interval_s = cpu_s_each * _OVERHEAD / (free * utilisation)
         slowdown = max(settings.slowdowns) * (2 if settings.load else 1)
         return max(

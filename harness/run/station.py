@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -30,6 +31,7 @@ from pqike.harness.run.progress import Listener
 
 MOST_ATTEMPTS = 3
 _FIRST_LOOK_S = 0.1
+_LANES_WITH_LOSS, _LANES_WITHOUT_LOSS = 6, 2
 
 T = TypeVar("T")
 
@@ -54,28 +56,40 @@ class Station:
         self._daemons_cpu_s = 0.0
 
     async def open(self) -> None:
-        await self._pool.grow(1)
-        lane, profiles = self._pool.lanes[0], {cell.profile for cell in self.plan.experiment.cells}
+        profiles = {cell.profile for cell in self.plan.experiment.cells}
+        lossy = any(path.loss_pct for profile in profiles for path in profile.directions)
+        # Starting containers takes every core for seconds, and would delay running handshakes.
+        # In a scenario, which has few trials, even a namespace's start would show.
+        ahead = (
+            (_LANES_WITH_LOSS if lossy else _LANES_WITHOUT_LOSS) if self._runtime.contained else 1
+        )
+        await self._pool.grow(min(self._lanes_wanted, MOST_LANES if self.plan.scenario else ahead))
+        lane = self._pool.lanes[0]
         self.forwarder = await lane.needs_forwarder(self.plan.options.link, list(profiles))
+        if self.plan.scenario or self._runtime.contained:
+            await self._issue_all_chains()
         before = await lane.link.call("machine_load")
         await asyncio.sleep(_FIRST_LOOK_S)
         after = await lane.link.call("machine_load")
         others = (after["busy_s"] - before["busy_s"]) / (after["now_s"] - before["now_s"])
-        self._pacer = Pacer(lane.link.facts["cores"], others)
+        self._pacer = Pacer(lane.link.facts["cores"], self._runtime.contained, others)
         self.site = {
             "runtime": self._runtime.name,
             "link": "userspace" if self.forwarder else "netem",
             "host": metadata.describe_host(lane.link.facts),
         }
-        if self.plan.scenario:
-            # A scenario has few trials, and one would show the CPU time of getting ready.
-            await self._pool.grow(self._lanes_wanted - 1)
-            for cell in self.plan.experiment.cells:
-                await self.credentials(lane, cell)
         if not self.forwarder and any(map(netem_shares_state, profiles)):
             self.listener.say(
                 "netem shares a rate limit or bursts, so such cells run one handshake at a time"
             )
+
+    async def _issue_all_chains(self) -> None:
+        """In a container, a low priority does not make `pki` give way to the other containers."""
+        cells = (c for c in self.plan.experiment.cells if not unsupported(c.suite, c.settings))
+        distinct = {(cell.suite.signature, cell.settings.chain): cell for cell in cells}
+        await asyncio.gather(
+            *map(self.credentials, itertools.cycle(self._pool.lanes), distinct.values())
+        )
 
     def close(self) -> None:
         self._background.shutdown(cancel_futures=True)
@@ -117,8 +131,7 @@ class Station:
             # Starting a lane takes whole cores, so no cell may be starting its handshakes.
             async with self._turn:
                 if not self._pool.has_free:
-                    more = self._lanes_wanted - len(self._pool.lanes)
-                    await self._pool.grow(max(1, min(more, self._pacer.cores, 4)))
+                    await self._pool.grow(1)
         return self._pool.take()
 
     def observation(self, cell: Cell, planned: int) -> Observation:

@@ -38,7 +38,8 @@ def _figures(run):
     last = max(end for _, end in starts) - run.began
     shutil.rmtree(results.path / "captures")
     return {
-        "ratio": summed_s / run.wall_s,
+        "ratio": summed_s / results.run["wall_s"],
+        "whole": summed_s / run.wall_s,
         "wall": run.wall_s,
         "first": first,
         "tail": results.run["wall_s"] - last,
@@ -51,7 +52,8 @@ def _figures(run):
 
 def _lines(name, runs, target):
     for figure, text, form in (
-        ("ratio", f"summed set-up time over wall time (target {target})", ".0f"),
+        ("ratio", f"summed set-up time over run.json's wall time (target {target})", ".0f"),
+        ("whole", "the same over the whole command's", ".0f"),
         ("wall", "wall time of the whole command, s", ".1f"),
         ("tail", "of which the tail, after the last start", ".1f"),
         ("report", "of which start-up, clean-up and the report", ".1f"),
