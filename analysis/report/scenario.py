@@ -92,9 +92,12 @@ def _bars(rows: dict[str, Row], headings: dict[str, str]) -> Figure:
             math.nan if cell[column] in (None, math.inf) else cell[column] for cell in rows.values()
         ]
         bars = axes.barh(range(len(rows)), values, 0.7, color=PALETTE[0])
-        axes.bar_label(
-            bars, [str(_number(cell[column])) for cell in rows.values()], padding=3, fontsize=8
-        )
+        for row, (cell, bar) in enumerate(zip(rows.values(), bars, strict=True)):
+            end = bar.get_width()
+            if column == "mean_ms" and cell["mean_high_ms"] is not None:
+                end = cell["mean_high_ms"]
+                axes.hlines(row, cell["mean_low_ms"], end, "black", linewidth=1)
+            axes.annotate(f" {_number(cell[column])}", (end, row), va="center", fontsize=8)
         axes.set(
             xlabel=wrapped(heading, 24), xlim=(0, 1.3 * axes.get_xlim()[1] if any(values) else 1)
         )

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqike.analysis.link.definition import Profile
+from pqike.analysis.spec.settings import setting_text
 from pqike.errors import InputError
 
 FORMAT = 1
@@ -129,7 +130,16 @@ class Results:
     def common_settings(self) -> str:
         return " ".join(s for s in self.cells[0]["settings"].split() if s in self._shared_settings)
 
+    @cached_property
+    def _varied_settings(self) -> set[str]:
+        words = {word for cell in self.cells for word in cell["settings"].split()}
+        return {word.partition("=")[0] for word in words - self._shared_settings}
+
     def distinct_settings(self, cell: Row) -> str:
+        """Where one setting is varied, its default value is named too."""
+        if len(self._varied_settings) == 1:
+            (name,) = self._varied_settings
+            return f"{name}={setting_text(cell[name])}"
         return " ".join(s for s in cell["settings"].split() if s not in self._shared_settings)
 
     def capture_of(self, cell: Row) -> Path:

@@ -1,6 +1,7 @@
 """A peer's files on the bench: the cell's configuration, and what measuring adds to it."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from pqike.harness.lane import templates, topology
 from pqike.harness.lane.credentials import Credentials
@@ -17,6 +18,7 @@ _CONCURRENCY = {"reuse_ikesa": False, "ikesa_table_size": 4096, "ikesa_table_seg
 class PeerConfig(Endpoint):
     save_keys: bool = False
     log_level: int = -1
+    nice: ClassVar[int] = 0
 
     @property
     def initiate_selector(self) -> dict[str, str]:

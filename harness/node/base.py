@@ -91,7 +91,7 @@ class Node:
             write_private(Path(name), files)
             conf = {"STRONGSWAN_CONF": f"{name}/strongswan.conf"}
             command = ["nice", f"-n{nice}", str(self.prefix / program), *arguments]
-            return run(command[0 if nice else 2 :], cwd=Path(name), env=conf)
+            return run(command, cwd=Path(name), env=conf)
 
     def stop(self) -> None:
         """End whatever the node runs for the current cell."""

@@ -23,7 +23,7 @@ _PIPE_BYTES = 1 << 20
 
 
 class Charon:
-    def __init__(self, prefix: Path, folder: Path, files: Files) -> None:
+    def __init__(self, prefix: Path, folder: Path, files: Files, nice: int) -> None:
         self._folder = folder
         self._unparsed = b""
         self._cpu_s = 0.0
@@ -37,7 +37,7 @@ class Charon:
         self._swanctl = prefix / "sbin" / "swanctl"
         with (folder / "charon.log").open("w") as log:
             self._process = subprocess.Popen(
-                [prefix / "libexec" / "ipsec" / "charon"],
+                ["nice", f"-n{nice}", prefix / "libexec" / "ipsec" / "charon"],
                 cwd=folder,
                 env={**os.environ, **self._env},
                 stdin=subprocess.PIPE,

@@ -17,8 +17,8 @@ class Peer(ScenarioCalls):
         self._listener: stream.Listener | None = None
         self._load: Load | None = None
 
-    def start(self, files: Files) -> dict[str, object]:
-        self._charon = Charon(self.prefix, self.scratch / "daemon", files)
+    def start(self, files: Files, nice: int = 0) -> dict[str, object]:
+        self._charon = Charon(self.prefix, self.scratch / "daemon", files, nice)
         return self._charon.load()
 
     def initiate(self, selector: dict[str, str], count: int, interval_s: float) -> None:

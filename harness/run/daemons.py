@@ -41,7 +41,8 @@ class Daemons:
         seen, ends = self.seen, self.lane.ends[: len(configs)]
         self.ledger.ends = ends
         starting = (
-            e.call("start", files=c.files(credentials)) for e, c in zip(ends, configs, strict=True)
+            e.call("start", files=c.files(credentials), nice=c.nice)
+            for e, c in zip(ends, configs, strict=True)
         )
         daemons = await asyncio.gather(*starting)
         seen.receive_buffer = min(daemon["receive_buffer"] for daemon in daemons)

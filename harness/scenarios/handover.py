@@ -78,6 +78,8 @@ async def _run(stage: Stage) -> Outcome:
     stage.pass_turn()
     trials: list[Trial] = []
     for number in range(stage.n):
+        # The last handover's own exchanges would otherwise be caught by this one.
+        await stage.until(stage.is_idle, stage.patience_s)
         since_ns = time.time_ns()
         await stream.first_arrival(since_ns, stage.patience_s)
         await stage.wait(_STEADY_S + 2 / stream.hertz)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from pqike.analysis.link.emulation import GOLDEN_STEP
 from pqike.analysis.results.trials import Outcome, Trial
@@ -45,6 +44,7 @@ async def _run(stage: Stage) -> Outcome:
     await stream.start_to_ground()
     stage.pass_turn()
     trials: list[Trial] = []
+    faults = []
     for number in range(stage.n):
         # An outage may begin anywhere between two liveness checks.
         await stage.wait(
@@ -57,10 +57,11 @@ async def _run(stage: Stage) -> Outcome:
         first_ns = await stream.first_arrival(back_ns, 2 * stage.patience_s)
         if detects and first_ns:
             # The SA may outlive the outage and still die of the checks that it missed.
-            await stage.until(partial(_is_idle, stage), 2 * stage.patience_s)
+            await stage.until(stage.is_idle, 2 * stage.patience_s)
             if not await stream.first_arrival(time.time_ns(), stage.patience_s):
                 first_ns = None
         restarted = await _spis(stage) != spis
+        faults += stream.faults(back_ns)
         later_ms = stream.longest_silence_ms(back_ns)
         values = {"restarted": int(restarted), "later_gap_ms": later_ms}
         if not first_ns:
@@ -72,16 +73,11 @@ async def _run(stage: Stage) -> Outcome:
         "restarted": sum(trial.values["restarted"] for trial in trials),
         "later_gap_ms": max(trial.values["later_gap_ms"] for trial in trials),
     }
-    return Outcome(trials, figures, stream.faults())
+    return Outcome(trials, figures, faults)
 
 
 async def _spis(stage: Stage) -> list[str]:
     return [sa["initiator-spi"] for sa in await stage.sas(stage.terminal)]
-
-
-async def _is_idle(stage: Stage) -> bool:
-    sas = await stage.sas(stage.terminal)
-    return not any(name.startswith("tasks-") for sa in sas for name in sa) and await stage.is_up()
 
 
 SCENARIO = Scenario(

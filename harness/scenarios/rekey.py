@@ -72,9 +72,8 @@ class _TwoSuites(TunnelConfig):
 
 async def _settled(stage: Stage) -> dict[str, Any] | None:
     """The terminal's one SA, once no exchange is under way."""
-    sas = await stage.sas(stage.terminal)
-    busy = any(name.startswith("tasks-") for sa in sas for name in sa)
-    if busy or len(sas) != 1 or sas[0]["state"] != "ESTABLISHED":
+    idle, sas = await stage.is_idle(), await stage.sas(stage.terminal)
+    if not idle or len(sas) != 1 or sas[0]["state"] != "ESTABLISHED":
         return None
     children = [child for child in sas[0]["child-sas"].values() if child["state"] == "INSTALLED"]
     return sas[0] | {"child": children[0]} if len(children) == 1 else None

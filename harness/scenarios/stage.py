@@ -181,6 +181,13 @@ class Stage:
         children = (c for sa in await self.sas(self.terminal) for c in sa["child-sas"].values())
         return any(child["state"] == "INSTALLED" for child in children)
 
+    async def is_idle(self) -> bool:
+        """The tunnel is up, and no exchange is under way."""
+        sas = await self.sas(self.terminal)
+        return (
+            not any(name.startswith("tasks-") for sa in sas for name in sa) and await self.is_up()
+        )
+
     async def until(self, condition: Callable[[], Awaitable[T]], most_s: float) -> T:
         """The condition's first true value, or its last one."""
         deadline, pause_s = time.monotonic() + most_s, _POLL_S

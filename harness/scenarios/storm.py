@@ -44,6 +44,9 @@ def _cells(cell: Cell, terminals: list[int]) -> Iterator[Cell]:
 class _StormConfig(PeerConfig):
     """One daemon stands for all terminals. The gateway has strongSwan's own tables and buffer."""
 
+    nice = 15
+    """A storm keeps both daemons' threads busy, and the link must still be on time."""
+
     def charon_options(self) -> Options:
         options = super().charon_options()
         if self.side is INITIATOR:

@@ -131,9 +131,10 @@ class Stream:
     def longest_silence_ms(self, since_ns: int) -> float:
         return float(np.diff(self._arrivals_ns(since_ns)).max(initial=0)) / 1e6
 
-    def faults(self) -> list[Fault]:
+    def faults(self, since_ns: int = 0) -> list[Fault]:
         """A sender that stalled would leave a gap of its own."""
-        pauses_ms = np.diff(self.sent_ns) / 1e6 - 1000 / self.hertz
+        first = max(0, bisect.bisect_left(self.sent_ns, since_ns) - 1)
+        pauses_ms = np.diff(self.sent_ns[first:]) / 1e6 - 1000 / self.hertz
         if (longest := pauses_ms.max(initial=0)) > _LATE_MS and not self._stage.cell.settings.load:
             detail = f"the traffic's sender stalled for {longest:.0f} ms; stop other load"
             return [Fault("scheduling-lag", detail, True)]

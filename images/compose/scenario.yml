@@ -6,3 +6,6 @@ x-peer: &peer
 services:
   initiator: *peer
   responder: *peer
+  link:
+    # It must be on time even while a storm keeps both daemons busy.
+    cpu_shares: 32768
