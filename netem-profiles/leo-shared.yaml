@@ -1,6 +1,6 @@
-description: LEO, with a 10 Mbit/s beam for a storm's terminals to share
+description: LEO, with a 2 Mbit/s beam for a storm's terminals to share
 source: an example, not a measurement
-assumptions: all values; the queue holds 300 ms of full packets
+assumptions: all values; the queue holds 1.5 s of full packets
 delay: 50ms
-rate: 10Mbit
+rate: 2Mbit
 queue: 250

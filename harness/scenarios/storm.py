@@ -109,7 +109,7 @@ async def _storm(stage: Stage, count: int) -> tuple[Trial, list[Fault]]:
             f"the daemon that stands for all terminals was busy {share:.0%} of the time, so it "
         )
         faults.append(
-            Fault("terminals-busy", detail + "was the limit; give the link a rate", False)
+            Fault("terminals-busy", detail + "was the limit; give the link a lower rate", False)
         )
     whole = len(up_ms) == count
     return Trial(max(up_ms), values=values) if whole else Trial(
