@@ -16,6 +16,7 @@ DELAY_SLACK_MS = 0.5
 CAPACITY_MBIT = 100
 
 _SMALL_BYTES = 64
+_IDEAL_DRAWS = 200_000
 _MOST_PACKETS = 10_000
 _MOST_SECONDS = 4
 _LEAST_INTERVAL_S = 0.0002
@@ -170,15 +171,17 @@ def _delay_rows(path: Direction, got: Received) -> Iterator[Row]:
         quantity, asked_ms, measured_ms, DELAY_SLACK_MS + bias_ms + STANDARD_ERRORS * error_ms
     )
     if path.jitter_ms and not path.has("timeline"):
-        asked_ms, measured_ms = (
-            math.hypot(*(hop.jitter_ms for hop in path.hops)),
-            float(delays.std()) * 3**0.5,
-        )
+        jitters = [hop.jitter_ms for hop in path.hops]
+        ideal = np.random.default_rng(0).uniform(-1, 1, (_IDEAL_DRAWS, len(jitters))) @ jitters
+        # Between the quartiles, since one stall of the machine would swell a standard deviation.
+        seen, expected = (np.ptp(np.quantile(values, [0.25, 0.75])) for values in (delays, ideal))
+        asked_ms = math.hypot(*jitters)
+        measured_ms = asked_ms * float(seen / expected)
         yield _row(
             "jitter, ms",
             asked_ms,
             measured_ms,
-            DELAY_SLACK_MS + bias_ms + asked_ms * 4 / math.sqrt(len(delays)),
+            DELAY_SLACK_MS + bias_ms + asked_ms * STANDARD_ERRORS / math.sqrt(len(delays)),
         )
 
 

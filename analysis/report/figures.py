@@ -30,6 +30,10 @@ _MOST_LABELLED = 3
 _ACCENT, _GREY = PALETTE[3], PALETTE[7]
 
 
+def failures_of(cell: Row) -> str:
+    return f" ({cell['failed']} failed)" if cell["failed"] else ""
+
+
 def auth_bytes_figure(exchanges: Mapping[str, Exchange]) -> Figure:
     parts = {}
     for name, exchange in exchanges.items():
@@ -72,9 +76,7 @@ def distribution_figure(
         x=x, y=y, s=9, alpha=0.35, linewidth=0, color=PALETTE[0], rasterized=True, ax=axes
     )
     labels = [
-        wrapped(name, 60)
-        + (f" ({cell['failed']} failed)" if cell["failed"] else "")
-        + ("" if is_valid(cell) else f" ({cell['verdict']})")
+        wrapped(name, 60) + failures_of(cell) + ("" if is_valid(cell) else f" ({cell['verdict']})")
         for name, (cell, _) in rows.items()
     ]
     axes.set_yticks(range(len(labels)), labels)

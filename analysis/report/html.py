@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import re
 import shlex
+import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -45,6 +46,16 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {"md": _markdown_text, "shown": text.shown, "word_columns": _word_columns}
 
 
+def _end_with_parent() -> None:
+    """A forked worker holds its own queue open, so it would wait for ever after `kill -9`."""
+
+    def watch() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _paint(drawing: Drawing, folder: Path, name: str) -> str:
     return save_figure(drawing(), folder, name)
 
@@ -55,7 +66,9 @@ def embed_figures(results: Results, drawings: Mapping[str, Drawing]) -> dict[str
     folder.mkdir(exist_ok=True)
     workers = max(1, min(len(drawings), os.cpu_count() or 1, _MOST_PAINTERS))
     # Forked workers need not import matplotlib again.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(
+        workers, multiprocessing.get_context("fork"), _end_with_parent
+    ) as pool:
         jobs = {name: pool.submit(_paint, draw, folder, name) for name, draw in drawings.items()}
         return {name: job.result() for name, job in jobs.items()}
 

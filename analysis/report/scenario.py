@@ -103,7 +103,8 @@ def _bars(rows: dict[str, Row], headings: dict[str, str]) -> Figure:
         )
         axes.locator_params("x", nbins=3)
         axes.yaxis.grid(False)
-    panels[0].set_yticks(range(len(rows)), [wrapped(name, 64) for name in rows])
+    labels = [wrapped(name, 64) + figures.failures_of(cell) for name, cell in rows.items()]
+    panels[0].set_yticks(range(len(rows)), labels)
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
     return figure
 
@@ -123,7 +124,8 @@ def _lines(series: dict[str, list[Row]], x: str, label: str, headings: dict[str,
             xs, ys = [p[0] for p in points], [p[1] for p in points]
             seaborn.lineplot(x=xs, y=ys, errorbar=None, legend=False, ax=axes, **style)
             if axes is panels[0]:
-                axes.plot([], [], label=wrapped(name, 60), **style)
+                failed = figures.failures_of({"failed": sum(cell["failed"] for cell in cells)})
+                axes.plot([], [], label=wrapped(name, 60) + failed, **style)
         axes.set(xlabel=label, ylabel=wrapped(heading, 36))
         for axis, values in zip("xy", zip(*drawn, strict=True), strict=False):
             if min(values) > 0 and max(values) > _WIDE_RANGE * min(values):

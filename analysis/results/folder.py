@@ -1,5 +1,6 @@
 """Reads a results folder. docs/results.md describes the format."""
 
+import contextlib
 import csv
 import json
 import math
@@ -19,6 +20,8 @@ from pqike.errors import InputError
 
 FORMAT = 1
 DECISION_FILE = "decision.json"
+JOURNAL_FILE = ".cells.jsonl"
+"""Each cell's entry for run.json, since rewriting that file for each would take quadratic time."""
 
 Row = dict[str, Any]
 
@@ -40,6 +43,17 @@ def _typed(name: str, text: str) -> object:
         return int(text) if text.isdigit() else float(text)
     except ValueError:
         return text
+
+
+def add_journal_entry(run: Row, entry: Row) -> None:
+    run["wall_s"] = max(run["wall_s"] or 0, entry["wall_s"])
+    run["repeats"] += [repeat for repeat in entry["repeats"] if repeat not in run["repeats"]]
+    if details := entry["details"]:
+        run["cells"][entry["cell_id"]] = details
+        for name in ("runtime", "link", "host"):
+            run[name] = run[name] or details[name]
+        for name in ("runtime", "link"):
+            run[name] = run[name] if run[name] == details[name] else "mixed"
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,9 @@ class Results:
             raise InputError(f"{self.path / 'run.json'} is damaged or not pqike's") from None
         if version != FORMAT:
             raise InputError(f"{self.path} has format {version}, but this pqike reads {FORMAT}")
+        with contextlib.suppress(FileNotFoundError):
+            for line in (self.path / JOURNAL_FILE).read_bytes().split(b"\n")[:-1]:
+                add_journal_entry(run, json.loads(line))
         return run
 
     @property

@@ -36,6 +36,8 @@ class Outcome:
     """Checks that do not apply."""
     evaluated: Observation | None = None
     """For a cell that the bench itself has measured."""
+    first_timeout_ms: float | None = None
+    """What a lost packet can cost, where IKE's timer does not say."""
 
 
 def evaluate_trials(
@@ -50,7 +52,8 @@ def evaluate_trials(
     faults = [*common, *outcome.faults]
     times = np.array([math.inf if t.time_ms is None else t.time_ms for t in outcome.trials], float)
     lossy = any(path.loss_pct for path in cell.profile.directions)
-    mean = statistics.mean(times[np.isfinite(times)], cell.settings.send_times_ms()[1] * lossy)
+    step_ms = outcome.first_timeout_ms or cell.settings.send_times_ms()[1]
+    mean = statistics.mean(times[np.isfinite(times)], step_ms * lossy)
     known = {
         "initiator_peak_memory_kib": seen.peak_memory_kib[0],
         "responder_peak_memory_kib": seen.peak_memory_kib[1],

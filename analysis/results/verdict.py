@@ -106,14 +106,16 @@ def _wrong_suite(evidence: Evidence) -> Iterator[str]:
 
 
 def _link_loss(evidence: Evidence) -> Iterator[str]:
-    for name, direction, link in _directions(evidence.observation.cell):
+    cell = evidence.observation.cell
+    for name, direction, link in _directions(cell):
         traffic = evidence.passages.traffic(direction, False if link.drop_ip_fragments else None)
         # A duplicate can stand in for a lost packet, so then the loss may be lower.
         spared = sum(hop.duplicate_pct for hop in link.hops) / 100
         observed = traffic.lost / max(traffic.packets, 1)
         nearest = min(max(observed, link.loss_pct / 100 * (1 - spared)), link.loss_pct / 100)
         unlikely = binomial_p_value(traffic.lost, traffic.packets, nearest) < LOSS_P_VALUE
-        if traffic.mislaid or (link.independent_loss and unlikely):
+        every_packet_alike = link.independent_loss and not cell.case.get("loss")
+        if traffic.mislaid or (every_packet_alike and unlikely):
             yield (
                 f"the {name} lost {traffic.lost} of {traffic.packets} packets ({observed:.2%}), "
                 f"{traffic.mislaid} of them by a fault, and the profile says {link.loss_pct:g}%"

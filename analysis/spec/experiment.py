@@ -150,6 +150,11 @@ def limit_cells(count: int) -> None:
         raise InputError(f"the experiment has {count:,} cells, but the limit is {MAX_CELLS:,}")
 
 
+def limit_total(count: int) -> None:
+    if count > MAX_TOTAL:
+        raise InputError(f"the experiment has {count:,} handshakes, but the limit is {MAX_TOTAL:,}")
+
+
 def _find_file(name: str) -> Path:
     shipped = {path.stem: path for path in (DATA / "experiments").glob("*.yaml")}
     if not (Path(name).suffix or "/" in name or name in shipped or Path(name).is_file()):
@@ -200,11 +205,9 @@ def resolve_experiment(file: str | None, options: Selection, load: str = "") -> 
             )
     requirements = tuple(map(parse_requirement, dict.fromkeys(chosen.require)))
     precision = chosen.precision and chosen.precision / 100
-    n = MAX_HANDSHAKES if precision and "n" not in chosen.model_fields_set else chosen.n
-    if not precision and n * len(cells) > MAX_TOTAL:
-        raise InputError(
-            f"the experiment has {n * len(cells):,} handshakes, but the limit is {MAX_TOTAL:,}"
-        )
+    most = min(MAX_HANDSHAKES, MAX_TOTAL // len(cells))
+    n = most if precision and "n" not in chosen.model_fields_set else chosen.n
+    limit_total(n * len(cells))
     return Experiment(
         cells, n, chosen.seed, chosen.description, own, requirements, precision=precision
     )

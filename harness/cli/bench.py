@@ -118,7 +118,8 @@ def bench(
             n=n,
             seed=seed,
         )
-    finish_report(run_experiment(experiment, run), form, require or [])
+    required = require or [requirement.text for requirement in experiment.requirements]
+    finish_report(run_experiment(experiment, run), form, required)
 
 
 def _plan(experiment: "Experiment", run: Run, scenario: "Scenario | None") -> tuple["Plan", Run]:
@@ -159,7 +160,7 @@ def run_experiment(
     experiment: "Experiment", run: Run, scenario: "Scenario | None" = None
 ) -> "Results":
     from pqike.harness.lane.choose import prepare_runtime
-    from pqike.harness.run.entry import check_can_run, measure
+    from pqike.harness.run.entry import check_can_run, measure, what_is_kept
 
     plan, run = _plan(experiment, run, scenario)
     assert run.out
@@ -174,6 +175,5 @@ def run_experiment(
         preload = partial(import_module, "pqike.analysis.report.page")
         return measure(plan, new_runtime, run.out, run.resume, preload)
     except KeyboardInterrupt:
-        kept = f"; finished cells are in {run.out}, and --resume finishes the run"
-        note("interrupted" + kept * run.out.exists())
+        note(f"interrupted{what_is_kept(run.out)}")
         raise typer.Exit(_INTERRUPTED) from None

@@ -74,13 +74,14 @@ def _cases(
             raise InputError("scenarios run on IPv4, without a virtual IP")
         if cell.settings.child_sa != (scenario.name != Name.YARDSTICKS):
             raise InputError(f"the scenario {scenario.name} sets child_sa itself")
-    cases = list(dict.fromkeys(case for cell in cells for case in scenario.cells(cell, **options)))
+    cases: dict[Cell, None] = {}
+    for cell in cells:
+        cases |= dict.fromkeys(scenario.cells(cell, **options))
+        limit_cells(len(cases))
     wanted = _option_values("case", only)
     for name in set(wanted).difference(names := {cell.case.name for cell in cases}):
         raise unknown("case", name, names)
-    chosen = tuple(cell for cell in cases if not wanted or cell.case.name in wanted)
-    limit_cells(len(chosen))
-    return chosen
+    return tuple(cell for cell in cases if not wanted or cell.case.name in wanted)
 
 
 def scenario(
@@ -113,7 +114,7 @@ def scenario(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Measure life after the handshake, or set IKEv2 beside other protocols."""
-    from pqike.analysis.spec.experiment import parse_assignments
+    from pqike.analysis.spec.experiment import limit_total, parse_assignments
 
     if name in (Name.TRAFFIC, Name.REKEY):
         require_extra("pymavlink", "mavlink", f"the scenario {name}")
@@ -142,6 +143,8 @@ def scenario(
     given = {"seconds": seconds, "dpd_delay": dpd_delay, "hops": hops, "terminals": terminals}
     others = {"switch_to": switch_to, "data_loss_only": data_loss_only}
     cells = _cases(chosen, experiment.cells, {**given, **others}, case or [])
+    limit_total(experiment.n * len(cells))
     # Only the forwarder can cut a link, and share it on purpose.
     run = bench.Run(out, runtime, bench.LinkChoice.USERSPACE, resume)
-    finish_report(bench.run_experiment(replace(experiment, cells=cells), run, chosen), form)
+    results = bench.run_experiment(replace(experiment, cells=cells), run, chosen)
+    finish_report(results, form, require or [])

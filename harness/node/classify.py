@@ -4,6 +4,7 @@ import itertools
 import struct
 
 from pqike.analysis.link.emulation import Packet
+from pqike.harness.yardsticks import PORT as YARDSTICK_PORT
 
 _ETHERNET_BYTES = 14
 _TCP, _UDP = 6, 17
@@ -29,7 +30,7 @@ class Classifier:
     def __init__(self) -> None:
         self.spis: dict[bytes, int] = {}
         self._first_pieces: dict[tuple[int, int], Packet] = {}
-        self._flows: dict[int, int] = {}
+        self._flows: dict[int | bytes, int] = {}
         self._flow_numbers = itertools.count(NO_HANDSHAKE - 1, -1)
         self._first_sequences: dict[tuple[int, int], int] = {}
 
@@ -55,6 +56,9 @@ class Classifier:
         *ports, udp_bytes = _UDP_HEADER.unpack_from(frame, payload)
         if 500 in ports or 4500 in ports:
             identity = self._identify(frame, payload + 8, 500 not in ports)
+        elif YARDSTICK_PORT in ports:
+            # By the exchange's ID, since a later trial can have the same port.
+            identity = self._flow(frame[payload + 8 : payload + 16]), 0, 0
         else:
             identity = self._flow(ports[direction]), 0, 0
         packet = Packet(*identity, 0, bool(more), size, udp_bytes + (40 if ipv6 else 20), ipv6)
@@ -62,11 +66,11 @@ class Classifier:
             self._first_pieces[direction, ip_id] = packet
         return packet
 
-    def _flow(self, port: int, new: bool = False) -> int:
+    def _flow(self, key: int | bytes, new: bool = False) -> int:
         """Other traffic is told apart by the initiator's port, and numbered down from -2."""
-        if new or port not in self._flows:
-            self._flows[port] = next(self._flow_numbers)
-        return self._flows[port]
+        if new or key not in self._flows:
+            self._flows[key] = next(self._flow_numbers)
+        return self._flows[key]
 
     def _segment(self, direction: int, frame: bytes, tcp: int) -> tuple[int, int, int]:
         """A segment with data has its place in the stream for a message ID, and is fragment 1."""

@@ -7,6 +7,7 @@ import secrets
 import socket
 import tempfile
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -112,6 +113,7 @@ def _measure_on_worker(
         if (own := metadata.versions()[name]) != versions[name]:
             raise PrerequisiteError(f"worker {worker.name} has {name} {own}, not {versions[name]}")
     with _host_for((run_id, worker.address), plan, runtime) as host:
+        worker.log_event(run_id, [cell.id, str(worker.name)])
         job, seceded = host.measure(cell), False
         while not concurrent.futures.wait([job], _POLL_S).done:
             if task.state == "cancelled":
@@ -144,16 +146,19 @@ def measure_on_cluster(plan: Plan, address: str, runtime: str, out: Path, resume
     experiment = plan.experiment
     # A user's keys never leave this machine: the workers reissue the chain at the same sizes.
     own = experiment.own_chain and replace(experiment.own_chain, keys={})
-    # Of the other cells, a station needs only to know which links and settings occur.
+    # Of the other cells, a station needs only to know which links, settings and chains occur.
     kinds = {(c.profile, c.settings.ipv6, c.settings.child_sa): c for c in experiment.cells}
-    typical = (*kinds.values(), *experiment.cells[:4])
+    chains = {(c.suite.signature, c.settings.chain): c for c in experiment.cells}
+    typical = (*kinds.values(), *chains.values(), *experiment.cells[:4])
     remote = replace(plan, experiment=replace(experiment, own_chain=own, cells=typical))
     with _connect(address) as client, running(plan, out, resume) as (results, progress):
         run_id, workers = secrets.token_hex(4), len(client.nthreads())
         if results.pending:
-            results.begin({})
+            asked = {"runtime": runtime, "link": plan.options.link}
+            results.begin({name: value for name, value in asked.items() if value != "auto"})
             progress.say(f"{workers} workers so far at {address}, results in {out}")
-        cells = distributed.as_completed(loop=client.loop)
+        cells, taken_by = distributed.as_completed(loop=client.loop), defaultdict(list)
+        client.subscribe_topic(run_id, lambda event: taken_by[event[1][0]].append(event[1][1]))
         for rank, cell in enumerate(in_running_order(results.pending)):
             arguments = run_id, remote, cell, runtime, metadata.versions()
             key = f"pqike-{run_id}", rank
@@ -171,6 +176,11 @@ def measure_on_cluster(plan: Plan, address: str, runtime: str, out: Path, resume
             if finished.capture:
                 finished.capture = out / finished.capture.name
                 finished.capture.write_bytes(capture)
+            for name in taken_by[finished.cell.id][:-1]:
+                detail = f"worker {name} died or broke off, and the cell was started again"
+                finished.repeats.append(
+                    metadata.describe_repeat(finished.cell.id, 0, "worker-lost", detail)
+                )
             results.save(finished)
             progress.cell_finished(finished.cell, finished.result.summary["verdict"])
         results.complete()

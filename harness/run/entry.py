@@ -49,6 +49,11 @@ def first_error(error: BaseException) -> BaseException:
     return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
+def what_is_kept(out: Path) -> str:
+    resumable = (out / "run.json").exists()
+    return f"; finished cells are in {out}, and --resume finishes the run" * resumable
+
+
 @contextlib.contextmanager
 def running(plan: Plan, out: Path, resume: bool) -> Iterator[tuple[ResultsWriter, Progress]]:
     """However the run ends, the folder holds the finished cells and can be resumed."""
@@ -60,9 +65,8 @@ def running(plan: Plan, out: Path, resume: bool) -> Iterator[tuple[ResultsWriter
         error = first_error(failure)
         if not isinstance(error, PqikeError | OSError):
             raise
-        kept = f"; finished cells are in {out}, and --resume finishes the run" * out.exists()
         kind = type(error) if isinstance(error, PqikeError) else PqikeError
-        raise kind(f"{error}{kept}") from None
+        raise kind(f"{error}{what_is_kept(out) * (kind is not InputError)}") from None
 
 
 async def _measure_here(

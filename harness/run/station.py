@@ -53,6 +53,7 @@ class Station:
         alone = plan.options.serial or any(cell.settings.load for cell in cells)
         self._places = asyncio.Semaphore(1 if alone else most)
         self._lanes_wanted = 1 if alone else min(most, len(cells))
+        self._sizing = asyncio.Lock()
         self._daemons_cpu_s = 0.0
 
     async def open(self) -> None:
@@ -153,7 +154,9 @@ class Station:
         experiment, wanted = self.plan.experiment, self.plan.experiment.precision
         count = experiment.n
         if wanted:
-            count = min(count, await self.in_background(precision.first_sample, cell, wanted))
+            # One at a time, so that finished cells are saved between them.
+            async with self._sizing:
+                count = min(count, await self.in_background(precision.first_sample, cell, wanted))
         seen, report = self.observation(cell, 0), partial(self.listener.finished, cell)
         async with self.lane_and_turn(cell) as (lane, turn):
             measurement = Measurement(lane, seen, self.plan.options.save_keys, report)

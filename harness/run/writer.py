@@ -10,10 +10,10 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pqike.analysis.csvfile import write_csv
-from pqike.analysis.results.folder import Results
+from pqike.analysis.results.folder import JOURNAL_FILE, Results, add_journal_entry
 from pqike.analysis.results.verdict import MEASURED_AGAIN_ON_RESUME
 from pqike.errors import InputError, PqikeError
 from pqike.harness.lane.configs import SESSION_KEYS_FILE
@@ -22,8 +22,6 @@ from pqike.harness.run.plan import Finished, Plan
 
 Rows = Sequence[Mapping[str, object]]
 
-_JOURNAL = ".cells.jsonl"
-"""Each cell's entry for run.json, since rewriting that file for each would take quadratic time."""
 _TABLES = ("summary.csv", "handshakes.csv", "trials.csv", "fragments.csv")
 
 
@@ -69,14 +67,18 @@ class ResultsWriter:
         self.path, self._plan = path, plan
         self._began, self._earlier_s = time.monotonic(), 0.0
         self._lock: int | None = None
+        self._resuming = self._begun = resume
         self._run = metadata.describe_run(plan)
         self.pending = list(plan.experiment.cells)
-        if resume:
-            self._resume()
-        else:
+        if not resume:
             check_output_folder(path)
 
     def __enter__(self) -> Self:
+        if self._resuming:
+            with contextlib.ExitStack() as on_failure:
+                on_failure.push(self)
+                self._resume()
+                on_failure.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -84,7 +86,12 @@ class ResultsWriter:
             return
         try:
             self._remove_partial_files()
-            if not self._run["complete"]:
+            if not self._begun:
+                # Half a beginning could be neither resumed nor used for a new run.
+                for name in ("run.json", "cells.csv"):
+                    (self.path / name).unlink(missing_ok=True)
+                (self.path / "captures").rmdir()
+            elif not self._run["complete"]:
                 # On a full disk this fails too, and the journal has what it would have said.
                 with contextlib.suppress(OSError):
                     self._save_run()
@@ -112,18 +119,17 @@ class ResultsWriter:
             self._append({"cells.csv": [c.definition() for c in self._plan.experiment.cells]})
         self._run["complete"] = False
         self._save_run()
+        self._begun = True
         (self.path / "captures").mkdir(exist_ok=True)
 
     def _resume(self) -> None:
         earlier = Results(self.path)
         metadata.check_same_run(earlier, self._plan)
-        self._take_lock()
         resumed = {name: self._run[name] for name in ("started", "command")}
+        self._take_lock()
         self._run = run = earlier.run
-        with contextlib.suppress(FileNotFoundError):
-            for line in (self.path / _JOURNAL).read_bytes().split(b"\n")[:-1]:
-                self._note(json.loads(line))
         self._earlier_s = run["wall_s"] or 0
+        self._remove_partial_files()
         faulty = [cell for cell in earlier.cells if cell["verdict"] in MEASURED_AGAIN_ON_RESUME]
         kept = {cell["cell_id"] for cell in earlier.cells} - {cell["cell_id"] for cell in faulty}
         self.pending = [cell for cell in self.pending if cell.id not in kept]
@@ -153,17 +159,6 @@ class ResultsWriter:
     def _wall_s(self) -> float:
         return round(self._earlier_s + time.monotonic() - self._began, 3)
 
-    def _note(self, entry: Mapping[str, Any]) -> None:
-        run, details = self._run, entry["details"]
-        run["wall_s"] = max(run["wall_s"] or 0, entry["wall_s"])
-        run["repeats"] += [repeat for repeat in entry["repeats"] if repeat not in run["repeats"]]
-        if details:
-            run["cells"][entry["cell_id"]] = details
-            for name in ("runtime", "link", "host"):
-                run[name] = run[name] or details[name]
-            for name in ("runtime", "link"):
-                run[name] = run[name] if run[name] == details[name] else "mixed"
-
     def _save_run(self) -> None:
         self._run["wall_s"] = self._wall_s
         draft = self.path / ".run.json.partial"
@@ -171,7 +166,7 @@ class ResultsWriter:
         _sync(draft)
         draft.replace(self.path / "run.json")
         _sync(self.path)
-        (self.path / _JOURNAL).unlink(missing_ok=True)
+        (self.path / JOURNAL_FILE).unlink(missing_ok=True)
 
     def complete(self, cpu_s: Mapping[str, float] | None = None) -> None:
         if not self._run["complete"]:
@@ -200,14 +195,14 @@ class ResultsWriter:
         }
         self._append(
             {
-                _JOURNAL: json.dumps(entry) + "\n",
+                JOURNAL_FILE: json.dumps(entry) + "\n",
                 "trials.csv" if self._plan.scenario else "handshakes.csv": result.handshakes,
                 "fragments.csv": result.fragments,
                 # Last, because this row is what marks the cell as finished.
                 "summary.csv": [result.summary],
             }
         )
-        self._note(entry)
+        add_journal_entry(self._run, entry)
 
     def _append(self, additions: Mapping[str, Rows | str]) -> None:
         """Add to several files; if any write fails, none of the files keeps a new line."""

@@ -66,7 +66,9 @@ class Circuit:
     def __init__(self, handshake: Handshake) -> None:
         self._handshake = handshake
 
-    def _relay(self, identity: tuple[bytes, Any], account: Account, inward: socket.socket) -> None:
+    def _relay(
+        self, identity: tuple[bytes, Any], place: int, account: Account, inward: socket.socket
+    ) -> None:
         hello = _receive(inward)
         with account.crypto():
             reply, key = self._handshake.answer(identity, hello)
@@ -74,9 +76,9 @@ class Circuit:
         _send(inward, reply)
         with contextlib.ExitStack() as stack:
             onward = None
-            while True:
-                cell = _receive(inward)
-                with account.crypto():
+            for number in itertools.count(place + 1):
+                cell, building = _receive(inward), number < len(RELAYS)
+                with account.crypto(building):
                     cell = layer.open(cell)
                 if not onward:
                     command, port, cell = split(cell, 3)
@@ -87,7 +89,7 @@ class Circuit:
                 else:
                     onward.sendall(cell)
                     reply = b"".join(iter(partial(onward.recv, 1 << 16), b""))
-                with account.crypto():
+                with account.crypto(building):
                     reply = layer.seal(reply)
                 _send(inward, reply)
 
@@ -95,8 +97,8 @@ class Circuit:
         identities = [self._handshake.identity() for _ in RELAYS]
         addresses = [("", PORT), (_LOOPBACK, 0), (_LOOPBACK, 0)]
         ports = [
-            serve_tcp(address, partial(self._relay, identity, account), stack)
-            for address, identity in zip(addresses, identities, strict=True)
+            serve_tcp(address, partial(self._relay, identities[place], place, account), stack)
+            for place, address in enumerate(addresses)
         ]
         web = http.server.ThreadingHTTPServer((_LOOPBACK, 0), _Page)
         serve(web, stack)
@@ -108,12 +110,13 @@ class Circuit:
 
         def through_circuit(command: bytes, body: bytes) -> bytes:
             cell = join(command, b"%d" % directory["ports"][len(layers)], body) if layers else body
-            with account.crypto():
+            building = command == b"extend"
+            with account.crypto(building):
                 for layer in reversed(layers):
                     cell = layer.seal(cell)
             _send(guard, cell)
             cell = _receive(guard)
-            with account.crypto():
+            with account.crypto(building):
                 for layer in layers:
                     cell = layer.open(cell)
             return cell

@@ -31,6 +31,8 @@ _STEPS = ("connect", *RELAYS, "http")
 _LEAST_INTERVAL_MS = 12
 _MOST_KEY_BYTES = 65_535
 _STALL_MS = 3
+# For a lost SYN (RFC 6298, section 2.1).
+_TCP_TIMEOUT_MS = 1000
 
 
 def _kem(row: KeyExchange) -> tuple[str, str | int]:
@@ -158,12 +160,13 @@ async def _ikev2(stage: Stage) -> Outcome:
     return Outcome(trials, _figures(stage.cell, trials), result.faults, evaluated=seen)
 
 
-def _faults(stage: Stage, trials: list[Trial]) -> list[Fault]:
-    broken = [trial.outcome for trial in trials if trial.outcome.startswith(BROKEN)]
-    if broken or len(trials) != stage.n:
-        return [
-            Fault("unaccounted", f"{len(trials)} of {stage.n} trials ended; {broken[:1]}", False)
-        ]
+def _faults(stage: Stage, trials: list[Trial], warm_up_failure: str | None) -> list[Fault]:
+    # No link can cause these.
+    broken = [t.outcome for t in trials if t.outcome.startswith((BROKEN, "refused", "keys-differ"))]
+    if failure := warm_up_failure or next(iter(broken), None):
+        return [Fault("unaccounted", f"a trial failed, but not by the link: {failure}", False)]
+    if len(trials) != stage.n:
+        return [Fault("unaccounted", f"{len(trials)} of {stage.n} trials ended", False)]
     # Beside a load, waiting for the core is the result.
     late = [t.values["waited_ms"] for t in trials if t.time_ms and not stage.cell.settings.load]
     if late and (median := float(np.median(late))) > _STALL_MS:
@@ -194,7 +197,7 @@ async def _run(stage: Stage) -> Outcome:
             servers.append((side.address(ipv6=False), await end.call("yardstick", action="serve")))
     # It warms the caches, and makes the session that is resumed.
     await stage.lane.impair(CLEAN, "probe")
-    await _trials(stage, servers, timed=False)
+    (warm_up,) = await _trials(stage, servers, timed=False)
     await stage.lane.wait_until_empty(cell.profile)
     await stage.gateway.call("yardstick", action="served")
     await stage.record(shared=False, data_loss_only=bool(case.get("loss")))
@@ -211,8 +214,9 @@ async def _run(stage: Stage) -> Outcome:
             Trial(None, failure) if failure else Trial(values.pop("time_ms"), values=values)
         )
     losses = _data_loss if case.name == "tcp-cert" else lambda _: {}
-    skipped = ("wrong-suite", *["link-loss"] * bool(case.get("loss")))
-    return Outcome(trials, _figures(cell, trials), _faults(stage, trials), losses, skipped)
+    figures, faults = _figures(cell, trials), _faults(stage, trials, warm_up["failure"])
+    timeout_ms = None if case.name == "one-round-kem" else _TCP_TIMEOUT_MS + round_trip_ms(cell)
+    return Outcome(trials, figures, faults, losses, ["wrong-suite"], first_timeout_ms=timeout_ms)
 
 
 SCENARIO = Scenario(
@@ -223,9 +227,11 @@ SCENARIO = Scenario(
         "The reference protocols are instruments, and not for protecting data; they authenticate "
         "only the server, and IKEv2 both ends. 'one-round-kem' has IKEv2's timers, so its "
         "distance from 'ikev2' is the cost of IKEv2's further round trips and bytes. 'tcp-cert' "
-        "only fetches and verifies a certificate. A circuit's time includes TCP's connection and "
-        "ends at the third relay; PQ-NTOR uses a static relay key, so it has no forward secrecy. "
-        "Cryptography is the CPU time of both ends, and for IKEv2 all of the daemons' CPU time."
+        "only fetches and verifies a certificate. TCP repeats a lost packet after about 0.2 to 1 "
+        "s, and IKEv2 after 4 s by default, so under loss their means differ mostly by the "
+        "timers. A circuit's time includes TCP's connection and ends at the third relay; PQ-NTOR "
+        "uses a static relay key, so it has no forward secrecy. Cryptography is the CPU time of "
+        "both ends, and for IKEv2 all of the daemons' CPU time."
     ),
     cells=_cells,
     run=_run,

@@ -34,11 +34,12 @@ class Account:
         self._began = self._last = time.perf_counter()
 
     @contextlib.contextmanager
-    def crypto(self) -> Iterator[None]:
+    def crypto(self, counted: bool = True) -> Iterator[None]:
+        """Work outside the trial's time is slowed like the rest, but not counted."""
         before = time.thread_time()
         yield
         used_s = time.thread_time() - before
-        self.crypto_ms.append(1000 * used_s * self._slowdown)
+        self.crypto_ms.append(1000 * used_s * self._slowdown * counted)
         if self._slowdown > 1:
             time.sleep(used_s * (self._slowdown - 1))
 

@@ -91,13 +91,20 @@ def test_cells_are_spread_and_outlive_a_worker(tmp_path, prefix):
             return journal.exists() and all(f'"w{n}"' in journal.read_text() for n in (2, 3))
 
         wait_until(names)
-        orphans = wait_until(lambda: descendants(workers[0].pid))
+
+        def under_way():
+            found = descendants(workers[0].pid)
+            return any("charon" in line for line in found.values()) and found
+
+        orphans = wait_until(under_way)
         workers[0].kill()
         assert len(Results(out).cells) < 10
         assert run.wait(180) == 0
         wait_until(lambda: not any(map(is_running, orphans)) and not descendants(workers[1].pid))
 
-    details = check_whole(out, cells=10, n=60).run["cells"].values()
+    recorded = check_whole(out, cells=10, n=60).run
+    details = recorded["cells"].values()
+    assert any("worker w2 died" in repeat["detail"] for repeat in recorded["repeats"])
     assert {cell["worker"]["name"] for cell in details} == {"w2", "w3"}
     assert all(cell["host"]["kernel"] for cell in details)
     assert "(worker w3)" in (out / "report.html").read_text()

@@ -61,7 +61,7 @@ def test_after(tmp_path, prefix, ending):
         ENDINGS[ending](run)
     assert run.returncode
     kept = {c["cell_id"]: c for c in Results(tmp_path).cells if c["verdict"] == "valid"}
-    assert 0 < len(kept) < 4
+    assert 0 < len(kept) < 4 and set(kept) <= set(Results(tmp_path).run["cells"])
     if ending == "kill":
         with (tmp_path / "handshakes.csv").open("a") as table:
             table.write("half-a-cell,x,y\nand half a li")
@@ -70,6 +70,20 @@ def test_after(tmp_path, prefix, ending):
     results = check_whole(tmp_path)
     assert all(results.cell(cell_id) == cell for cell_id, cell in kept.items())
     assert len(results.run["resumed"]) == 1
+
+
+def test_new_requirements_hold_and_a_killed_report_leaves_no_process(tmp_path, prefix):
+    run = ["scenario", "yardsticks", "--case=ntor", "--netem=delay 2ms", "-n", 10]
+    run += ["--runtime=netns", "--resume", "--out", tmp_path]
+    assert pqike(*run, "--require=median<1s").returncode == 0
+    done = pqike(*run, "--require=median<1ms")
+    assert done.returncode == 1 and "NOT MET" in done.stdout
+
+    command = [*PQIKE, "report", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as report:
+        painters = wait_until(lambda: descendants(report.pid))
+        report.kill()
+    wait_until(lambda: not any(map(is_running, painters)))
 
 
 def test_after_a_dead_container_while_another_run_goes_on(tmp_path, image):
@@ -91,7 +105,9 @@ def test_after_a_full_disk(tmp_path, prefix):
     (disk := tmp_path / "disk").mkdir()
     script = """
         disk=$1; shift
-        mount -t tmpfs -o size=3m small "$disk"
+        mount -t tmpfs -o size=4k small "$disk"
+        "$@" --out "$disk/out"; echo "at once: $?"
+        mount -o remount,size=3m "$disk"
         "$@" --out "$disk/out"; echo "status $?"
         mount -o remount,size=64m "$disk"
         "$@" --out "$disk/out" --resume && cp -r "$disk/out" "$disk/../out"
@@ -100,7 +116,7 @@ def test_after_a_full_disk(tmp_path, prefix):
     command = [*own, "--mount", "sh", "-c", script, "sh", disk, *PQIKE, *RUN, "--runtime=netns"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert "status 1" in done.stdout and "No space left on device" in done.stderr
-    assert "Traceback" not in done.stderr
+    assert "at once: 1" in done.stdout and "Traceback" not in done.stderr
     check_whole(tmp_path / "out")
 
 

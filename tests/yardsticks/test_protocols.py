@@ -4,9 +4,12 @@ import contextlib
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, mldsa
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
 
 from pqike.analysis.spec import der
-from pqike.harness.yardsticks import Refused, algorithms, tcp_cert
+from pqike.harness.node.classify import Classifier
+from pqike.harness.yardsticks import PORT, Refused, algorithms, tcp_cert
 from pqike.harness.yardsticks.agent import make_handshake
 from pqike.harness.yardsticks.circuit import Layer
 from pqike.harness.yardsticks.serving import Account
@@ -125,3 +128,20 @@ def test_tcp_cert_takes_only_the_right_certificate(prefix, monkeypatch, scheme, 
     for wrong in (other.der, forged.der, *flips(leaf.der)):
         with pytest.raises(Refused):
             protocol.verify(wrong, **trust)
+
+
+def test_two_trials_from_one_port_have_the_link_to_themselves():
+    def flow(exchange, direction):
+        ports = (
+            {"sport": 40000, "dport": PORT} if direction == 0 else {"sport": PORT, "dport": 40000}
+        )
+        frame = (
+            Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+            / IP(src="192.0.2.1")
+            / UDP(**ports)
+            / (exchange * 8 + bytes(20))
+        )
+        return classifier.classify(direction, bytes(frame)).handshake
+
+    classifier = Classifier()
+    assert flow(b"a", 0) == flow(b"a", 1) != flow(b"b", 0)
