@@ -25,6 +25,12 @@ from tests.support import experiment
 SEEDS = (1, 2, 3, 4, 5)
 
 
+def _runtimes():
+    for runtime in ("netns", *["docker"] * bool(docker.engine_version())):
+        prepare_runtime(runtime)
+        yield runtime
+
+
 def _figures(run):
     results, cells = run.results, run.results.cells
     starts = [
@@ -67,9 +73,7 @@ def _lines(name, runs, target):
 
 
 def bench(folder):
-    runs = {name: [] for name in ("netns", *["docker"] * bool(docker.engine_version()))}
-    for runtime in runs:
-        prepare_runtime(runtime)
+    runs = {runtime: [] for runtime in _runtimes()}
     for seed in SEEDS:
         for runtime, found in runs.items():
             options = ["--profile=leo-2pct", "--seed", seed, "--runtime", runtime]
@@ -87,11 +91,12 @@ def paper(folder):
 
 
 def against_serial(folder):
-    link = ["bench", "--profile=leo-0pct", "--runtime=netns"]
-    paced = timed(folder / "paced", *link).results.cells
-    serial = timed(folder / "serial", *link, "--serial", "-n", 21).results.cells
-    excess = [a["p50_ms"] - b["p50_ms"] for a, b in zip(paced, serial, strict=True)]
-    yield f"median over serial, ms (target 3): most {max(excess):.1f} of {listed(excess, '.1f')}"
+    for runtime in _runtimes():
+        link = ["bench", "--profile=leo-0pct", "--runtime", runtime]
+        paced = timed(folder / f"paced-{runtime}", *link).results.cells
+        serial = timed(folder / f"serial-{runtime}", *link, "--serial", "-n", 21).results.cells
+        over = [a["p50_ms"] - b["p50_ms"] for a, b in zip(paced, serial, strict=True)]
+        yield f"{runtime}: median over serial, ms (target 3): most {max(over):.1f} of {listed(over, '.1f')}"
 
 
 def on_a_loaded_machine(folder):
