@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from pqike.analysis.decision import gate, tuning
 from pqike.analysis.decision.security import (
@@ -17,10 +17,7 @@ from pqike.analysis.decision.security import (
 )
 from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import Distribution
-from pqike.analysis.model.prediction import (
-    cpu_ms,
-    unsupported,
-)
+from pqike.analysis.model.prediction import cpu_ms, for_each, unsupported
 from pqike.analysis.spec.algorithms import algorithms
 from pqike.analysis.spec.catalogue import KEY_EXCHANGES, SIGNATURES
 from pqike.analysis.spec.cell import Cell
@@ -140,22 +137,20 @@ class NothingAdmitted(InputError):
         super().__init__(reason + closest)
 
 
+def _candidates(peer_ms: float | None, cell: Cell) -> list[Candidate]:
+    sized = tuning.fit_sizes(cell)
+    tuned, time = tuning.tune(cell, peer_ms, PACKET_BUDGET)
+    given = "as set" if cell.settings.model_fields_set & set(tuning.TIMERS) else "default"
+    if tuned.settings.send_times_ms() == cell.settings.send_times_ms():
+        return [Candidate(Merits(tuned), time, given)]
+    untuned = tuning.predicted_time(sized, PACKET_BUDGET)
+    return [Candidate(Merits(tuned), time, "tuned"), Candidate(Merits(sized), untuned, given)]
+
+
 def search(cells: Sequence[Cell], peer_ms: float | None) -> list[Candidate]:
     """Each suite worth a look, with the timers as given and, where that differs, tuned."""
-    candidates = []
-    for cell in _unbeaten(cells):
-        sized = tuning.fit_sizes(cell)
-        tuned, time = tuning.tune(cell, peer_ms, PACKET_BUDGET)
-        given = "as set" if cell.settings.model_fields_set & set(tuning.TIMERS) else "default"
-        if tuned.settings.send_times_ms() == cell.settings.send_times_ms():
-            candidates.append(Candidate(Merits(tuned), time, given))
-            continue
-        untuned = tuning.predicted_time(sized, PACKET_BUDGET)
-        candidates += [
-            Candidate(Merits(tuned), time, "tuned"),
-            Candidate(Merits(sized), untuned, given),
-        ]
-    return candidates
+    found = for_each(partial(_candidates, peer_ms), _unbeaten(cells))
+    return [candidate for candidates in found for candidate in candidates]
 
 
 def ranked(candidates: Sequence[Candidate], requirements: Sequence[Requirement]) -> list[Candidate]:

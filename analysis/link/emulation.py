@@ -33,9 +33,8 @@ class Packet(NamedTuple):
     ipv6: bool
 
 
-class Delivery(NamedTuple):
-    time_ms: float
-    corrupted: bool
+# When a copy leaves the link, in ms, and whether it is corrupted. A named tuple is slower to make.
+Delivery = tuple[float, bool]
 
 
 @dataclass(slots=True)
@@ -110,7 +109,7 @@ class LinkEmulator:
         return map((2.0**-32).__mul__, self._words.unpack(stream.digest(self._words.size))).__next__
 
     def move_clock(self, trial: int, now_ms: float) -> None:
-        """On a shared link: so that a scenario's trials meet all parts of a timeline."""
+        """So that trials, one after another on flow 0, meet all parts of a timeline."""
         flow = self._flows.setdefault(0, _Flow(now_ms, 0))
         flow.began_ms, flow.phase = now_ms, trial * GOLDEN_STEP % 1
 
@@ -129,7 +128,7 @@ class LinkEmulator:
         if self._plain[direction]:
             (hop,) = path.hops
             lost = hop.loss_pct and self._dice(identity, attempt)() * 100 < hop.loss_pct
-            return [] if lost else [Delivery(now_ms + hop.delay_ms, False)]
+            return [] if lost else [(now_ms + hop.delay_ms, False)]
         if packet.ip_fragment and path.drop_ip_fragments:
             return []
         if packet.datagram_bytes > path.mtu and self._too_big(
@@ -137,7 +136,7 @@ class LinkEmulator:
         ):
             return []
         draw = self._dice(identity, attempt)
-        copies = [Delivery(now_ms, False)]
+        copies = [(now_ms, False)]
         for position, hop in enumerate(path.hops):
             copies = self._cross(hop, flow, (direction, position), copies, packet.ip_bytes, draw)
         return copies
@@ -188,5 +187,5 @@ class LinkEmulator:
                     exit_ms = _through_queue(hop, flow.state(*place), now_ms, own_delay_ms, size)
                 if exit_ms is not None:
                     harmed = hop.corrupt_pct and draw() * 100 < hop.corrupt_pct
-                    leaving.append(Delivery(exit_ms, corrupted or bool(harmed)))
+                    leaving.append((exit_ms, corrupted or bool(harmed)))
         return leaving

@@ -1,7 +1,7 @@
 """Everything that the model says about one cell."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pqike.analysis.model import messages
@@ -10,7 +10,8 @@ from pqike.analysis.model.distribution import CERTAIN_FAILURE, Distribution
 from pqike.analysis.model.payloads import CERTIFICATE_HEADER, MOST_PAYLOAD_BYTES
 from pqike.analysis.model.shape import Shape
 from pqike.analysis.model.simulation import PACKET_BUDGET
-from pqike.analysis.model.timing import setup_time
+from pqike.analysis.model.timing import has_exact_model, setup_time
+from pqike.analysis.parallel import Result, on_all_cores
 from pqike.analysis.spec.algorithms import algorithms, missing_from_stock
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.chain import SAME
@@ -106,6 +107,13 @@ def predict_exchanges(
     time = setup_time(shapes, cell.profile, settings, packet_budget)
     obstacle = None if len(time.shares) else _link_obstacle(cell, exchanges)
     return Prediction(exchanges, time, obstacle)
+
+
+def for_each(work: Callable[[Cell], Result], cells: Sequence[Cell]) -> list[Result]:
+    """Only simulations take long enough to repay starting other processes."""
+    if all(has_exact_model(cell.profile) for cell in cells):
+        return list(map(work, cells))
+    return on_all_cores(work, cells)
 
 
 def cpu_ms(suite: Suite) -> float:

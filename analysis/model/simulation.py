@@ -36,15 +36,32 @@ class _QuickLink(LinkEmulator):
         return self._draw
 
 
+def _flight(shape: Shape, message_id: int, direction: int, mtu: int) -> list[list[Packet]]:
+    """For each IKE fragment of one message, its IP packets."""
+    wholes = (shape.request, shape.response)[direction]
+    return [
+        [
+            Packet(
+                0, message_id, fragment, offset, len(sizes) > 1, size, wholes[fragment], shape.ipv6
+            )
+            for offset, size in enumerate(sizes)
+        ]
+        for fragment, sizes in enumerate(shape.packets(direction, mtu))
+    ]
+
+
 class _Simulator:
     def __init__(self, shapes: Sequence[Shape], profile: Profile, settings: Settings) -> None:
         self._link = _QuickLink(profile)
         self._shapes = shapes
         self._send_times = settings.send_times_ms()
         self._half_open_ms = settings.half_open_timeout * 1000
-        self._pieces = [
-            [shape.packets(way, path.sender_mtu) for way, path in enumerate(profile.directions)]
-            for shape in shapes
+        self._flights = [
+            [
+                _flight(shape, message_id, way, path.sender_mtu)
+                for way, path in enumerate(profile.directions)
+            ]
+            for message_id, shape in enumerate(shapes)
         ]
         self._order = itertools.count()
         self._events: list[tuple[float, int, int, int, int]] = []
@@ -53,26 +70,23 @@ class _Simulator:
     def _schedule(self, time_ms: float, kind: int, message_id: int, number: int) -> None:
         heapq.heappush(self._events, (time_ms, next(self._order), kind, message_id, number))
 
-    def _send(self, handshake: int, direction: int, message_id: int, now_ms: float) -> None:
-        shape = self._shapes[message_id]
-        for fragment, pieces in enumerate(self._pieces[message_id][direction]):
-            whole, split = (shape.request, shape.response)[direction][fragment], len(pieces) > 1
+    def _send(self, direction: int, message_id: int, now_ms: float) -> None:
+        for fragment, packets in enumerate(self._flights[message_id][direction]):
             arrivals = []
-            for offset, size in enumerate(pieces):
-                packet = Packet(
-                    handshake, message_id, fragment, offset, split, size, whole, shape.ipv6
-                )
+            for packet in packets:
                 copies = self._link.carry(direction, packet, now_ms)
                 arrivals.append([time_ms for time_ms, corrupted in copies if not corrupted])
-            self.packets += len(pieces)
-            self.bytes += sum(pieces)
-            if split:
+                self.bytes += packet.ip_bytes
+            self.packets += len(packets)
+            if len(packets) > 1:
                 arrivals[0] = [max(map(min, arrivals))] if all(arrivals) else []
             for time_ms in arrivals[0]:
                 self._schedule(time_ms, direction, message_id, fragment)
 
     def run(self, handshake: int) -> tuple[float | None, bool]:
         """The set-up time, or None for a failure; and whether a request was repeated."""
+        self._link.forget(0)
+        self._link.move_clock(handshake, 0)
         self._events, last = [], len(self._shapes) - 1
         asking, asked_ms, repeated, response = 0, 0.0, False, set[int]()
         awaited, answered_ms, expires_ms, request = 0, 0.0, float("inf"), set[int]()
@@ -90,13 +104,13 @@ class _Simulator:
                         if message_id in (0, last):
                             expires_ms = float("inf") if message_id else now_ms + self._half_open_ms
                         awaited, answered_ms, request = awaited + 1, now_ms, set()
-                        self._send(handshake, DOWNLINK, message_id, now_ms)
+                        self._send(DOWNLINK, message_id, now_ms)
                 elif (
                     message_id == awaited - 1
                     and not number
                     and (fragments > 1 or now_ms > answered_ms + _BUSY_MS)
                 ):
-                    self._send(handshake, DOWNLINK, message_id, now_ms)
+                    self._send(DOWNLINK, message_id, now_ms)
             elif message_id != asking:
                 continue
             elif kind == DOWNLINK:
@@ -110,11 +124,8 @@ class _Simulator:
                 return None, repeated
             else:
                 repeated |= number > 0
-                self._send(handshake, UPLINK, asking, now_ms)
+                self._send(UPLINK, asking, now_ms)
                 self._schedule(asked_ms + self._send_times[number + 1], _TIMER, asking, number + 1)
-
-    def forget(self, handshake: int) -> None:
-        self._link.forget(handshake)
 
 
 def simulate(
@@ -134,7 +145,6 @@ def simulate(
         count < MOST_HANDSHAKES and simulator.packets < packet_budget
     ):
         time_ms, repeated = simulator.run(count)
-        simulator.forget(count)
         times[time_ms] += 1
         repeats, count = repeats + repeated, count + 1
         if not by_chance:

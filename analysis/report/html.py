@@ -1,24 +1,20 @@
 """Writes a page of a results folder as one file that works offline."""
 
-import multiprocessing
-import os
 import re
 import shlex
-import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import jinja2
 from matplotlib.figure import Figure
 
+from pqike.analysis.parallel import on_all_cores
 from pqike.analysis.report import tables, text
 from pqike.analysis.report.style import save_figure
 from pqike.analysis.results.folder import Results, Row
 
 Drawing = Callable[[], Figure]
-
-_MOST_PAINTERS = 8
 
 
 def _markdown_text(value: object) -> str:
@@ -46,17 +42,8 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {"md": _markdown_text, "shown": text.shown, "word_columns": _word_columns}
 
 
-def _end_with_parent() -> None:
-    """A forked worker holds its own queue open, so it would wait for ever after `kill -9`."""
-
-    def watch() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _paint(drawing: Drawing, folder: Path, name: str) -> str:
+def _paint(folder: Path, named: tuple[str, Drawing]) -> str:
+    name, drawing = named
     return save_figure(drawing(), folder, name)
 
 
@@ -64,13 +51,8 @@ def embed_figures(results: Results, drawings: Mapping[str, Drawing]) -> dict[str
     """Save each figure in figures/ under its name, on all cores, and return their data URLs."""
     folder = results.path / "figures"
     folder.mkdir(exist_ok=True)
-    workers = max(1, min(len(drawings), os.cpu_count() or 1, _MOST_PAINTERS))
-    # Forked workers need not import matplotlib again.
-    with ProcessPoolExecutor(
-        workers, multiprocessing.get_context("fork"), _end_with_parent
-    ) as pool:
-        jobs = {name: pool.submit(_paint, draw, folder, name) for name, draw in drawings.items()}
-        return {name: job.result() for name, job in jobs.items()}
+    urls = on_all_cores(partial(_paint, folder), list(drawings.items()))
+    return dict(zip(drawings, urls, strict=True))
 
 
 def repeat_command(run: Row) -> str:

@@ -94,7 +94,8 @@ def predict(
     experiment = selection.select(
         experiment_file, profile, netem, suite, kem, sig, assignments, certs=certs
     )
-    predictions = {cell: prediction.predict(cell) for cell in experiment.cells}
+    cells = experiment.cells
+    predictions = dict(zip(cells, prediction.for_each(prediction.predict, cells), strict=True))
     if form is Format.TABLE:
         _print_tables(predictions)
         return

@@ -15,7 +15,7 @@ def link(seed="seed", **values):
 
 def exits(emulator, handshake, number, now_ms=0.0, size=1100):
     packet = Packet(handshake, number, 0, 0, False, size, size, False)
-    return [delivery.time_ms for delivery in emulator.carry(UPLINK, packet, now_ms)]
+    return [time_ms for time_ms, _ in emulator.carry(UPLINK, packet, now_ms)]
 
 
 def test_each_handshake_has_its_own_rate_and_queue():
