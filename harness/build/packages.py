@@ -36,9 +36,13 @@ def missing_packages(packages: Iterable[str]) -> list[str]:
 
 def require_packages(purpose: str, *packages: str) -> None:
     """Install what is missing if PQIKE_INSTALL allows it, as `make` does; otherwise name it."""
-    missing = missing_packages(packages)
-    if not missing:
-        return
+    # Under the lock, a package that another run is installing does not count as there too soon.
+    with locked("apt"):
+        if missing := missing_packages(packages):
+            _install(purpose, missing)
+
+
+def _install(purpose: str, missing: list[str]) -> None:
     sudo = [] if os.geteuid() == 0 else ["sudo"]
     if os.environ.get("PQIKE_INSTALL") != "1" or not all(map(shutil.which, [*sudo, "apt-get"])):
         raise PrerequisiteError(
@@ -48,5 +52,4 @@ def require_packages(purpose: str, *packages: str) -> None:
     announce(f"installing {' '.join(missing)} for {purpose}")
     # A failed update is no reason to stop: one unreachable extra repository causes it.
     script = 'apt-get update; DEBIAN_FRONTEND=noninteractive apt-get install -y "$@"'
-    with locked("apt"):
-        run_logged("apt", [*sudo, "sh", "-c", script, "sh", "--no-install-recommends", *missing])
+    run_logged("apt", [*sudo, "sh", "-c", script, "sh", "--no-install-recommends", *missing])

@@ -59,6 +59,7 @@ class Run:
     scheduler: str | None = None
     serial: bool = False
     save_keys: bool = False
+    report: bool = True
 
 
 def setup(runtime: RuntimeOption = RuntimeChoice.AUTO) -> None:
@@ -94,13 +95,16 @@ def bench(
     save_keys: Annotated[
         bool, typer.Option("--save-keys", help="Save session keys, so Wireshark can decrypt.")
     ] = False,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Leave the report to `pqike report`.")
+    ] = False,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Measure real handshakes, and write a results folder and a report."""
     if resume and experiment_file and not out:
         out, experiment_file = Path(experiment_file), None
     chosen = (profile, netem, suite, kem, sig, selection.with_cpu_limit(assignments, cpu_limit))
-    run = Run(out, runtime, link, resume, scheduler, serial, save_keys)
+    run = Run(out, runtime, link, resume, scheduler, serial, save_keys, not no_report)
     if resume and out and not (experiment_file or any(chosen) or n or precision):
         from pqike.analysis.results.folder import Results
         from pqike.harness.run.metadata import recorded_plan
@@ -119,7 +123,7 @@ def bench(
             seed=seed,
         )
     required = require or [requirement.text for requirement in experiment.requirements]
-    finish_report(run_experiment(experiment, run), form, required)
+    finish_report(run_experiment(experiment, run), form, required, run.report)
 
 
 def _plan(experiment: "Experiment", run: Run, scenario: "Scenario | None") -> tuple["Plan", Run]:
@@ -172,7 +176,9 @@ def run_experiment(
 
             return measure_on_cluster(plan, run.scheduler, run.runtime, run.out, run.resume)
         new_runtime = prepare_runtime(run.runtime, experiment.cells, bool(scenario))
-        preload = partial(import_module, "pqike.analysis.report.page")
+        preload = partial(
+            import_module, f"pqike.analysis.report.{'page' if run.report else 'tables'}"
+        )
         return measure(plan, new_runtime, run.out, run.resume, preload)
     except KeyboardInterrupt:
         note(f"interrupted{what_is_kept(run.out)}")

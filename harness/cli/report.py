@@ -1,7 +1,7 @@
 """`pqike report`, which is also the last step of `pqike bench`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,12 +20,15 @@ from pqike.harness.cli.output import (
 
 if TYPE_CHECKING:
     from pqike.analysis.results.folder import Results
+    from pqike.analysis.spec.requirement import Requirement
 
 
 def _print_summary(results: "Results") -> None:
-    from pqike.analysis.report import scenario, tables
+    from pqike.analysis.report import tables
 
     if results.scenario:
+        from pqike.analysis.report import scenario
+
         print_sections(scenario.scenario_tables(results), Format.TABLE)
         print("", results.scenario["reading"], *scenario.scenario_remarks(results), sep="\n")
         print(tables.run_line(results))
@@ -41,10 +44,26 @@ def _print_summary(results: "Results") -> None:
     print(tables.run_line(results))
 
 
-def finish_report(results: "Results", form: Format, require: Sequence[str] = ()) -> None:
-    from pqike.analysis.decision import gate
-    from pqike.analysis.report import scenario, tables
+def _remarks(results: "Results") -> Iterable[str]:
+    if results.scenario:
+        from pqike.analysis.report.scenario import scenario_remarks as remarks
+    else:
+        from pqike.analysis.report.tables import remarks
+    return remarks(results)
+
+
+def _write_report(results: "Results", requirements: Sequence["Requirement"]) -> Path:
     from pqike.analysis.report.page import write_report
+    from pqike.analysis.report.scenario import write_scenario_report
+
+    return (write_scenario_report if results.scenario else write_report)(results, requirements)
+
+
+def finish_report(
+    results: "Results", form: Format, require: Sequence[str] = (), draw: bool = True
+) -> None:
+    from pqike.analysis.decision import gate
+    from pqike.analysis.report import tables
     from pqike.analysis.spec.requirement import parse_requirement
 
     if not results.cells:
@@ -57,22 +76,21 @@ def finish_report(results: "Results", form: Format, require: Sequence[str] = ())
         print_table(judged, "\nRequirements, at 95% confidence" * bool(judged))
     else:
         print_rows(results.cells, form)
-        for remark in (scenario.scenario_remarks if results.scenario else tables.remarks)(results):
+        for remark in _remarks(results):
             note(remark)
         for row in unmet:
             note(f"{tables.label(row)}: {row['requirement']} is {row['outcome']}; {row['detail']}")
     sys.stdout.flush()
-    write = scenario.write_scenario_report if results.scenario else write_report
-    conclude(results, write(results, requirements))
+    conclude(results, _write_report(results, requirements) if draw else None)
     if unmet:
         raise typer.Exit(1)
 
 
-def conclude(results: "Results", report_path: Path) -> None:
+def conclude(results: "Results", report_path: Path | None) -> None:
     """Name the report, and exit with 1 if the run is not whole or a cell has a fault."""
     from pqike.analysis.report.tables import is_faulty, is_imprecise
 
-    note(f"report: {report_path}")
+    note(f"report: {report_path}" if report_path else f"results: {results.path}")
     if not results.run["complete"] or any(
         is_faulty(c) or is_imprecise(results, c) for c in results.cells
     ):

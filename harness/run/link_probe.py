@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from pqike.analysis.link.definition import Profile
@@ -10,6 +11,8 @@ from pqike.harness.lane.lane import Lane
 from pqike.harness.lane.runtime import Runtime
 from pqike.harness.lane.topology import SIDES
 from pqike.harness.node.stream import SMALLEST_BYTES
+
+_SLOWEST_INTERVAL_S = 0.005
 
 
 async def _send(lane: Lane, profile: Profile, direction: int, stream: Stream) -> Received:
@@ -26,6 +29,11 @@ async def _send(lane: Lane, profile: Profile, direction: int, stream: Stream) ->
     )
     await lane.wait_until_empty(profile)
     heard, recording = await receiver.call("heard"), await lane.link.call("end")
+    # Corrupted frames are counted by the sidecar, so the count is wrong if it fell behind.
+    counted = profile.directions[direction].has("corrupt_pct")
+    if counted and recording["capture_drops"] and 0 < stream.interval_s < _SLOWEST_INTERVAL_S:
+        slower = replace(stream, interval_s=3 * stream.interval_s)
+        return await _send(lane, profile, direction, slower)
     translated = SIDES[direction].address(ipv6=False) not in heard["sources"]
     return Received(heard["arrivals"], recording["unrecognised"][direction], translated)
 

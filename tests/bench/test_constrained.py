@@ -8,6 +8,7 @@ from pqike.analysis.results.folder import Results
 from tests.support import PQIKE, descendants, is_running, pqike, wait_until
 
 CELL = ["bench", "--suite=x25519/ecdsa384", "--netem=delay 5ms", "--runtime=netns", "-n", "20"]
+CELL += ["--no-report"]
 SPIN = "timeout 120 sha256sum /dev/zero"
 
 

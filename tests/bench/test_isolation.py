@@ -101,7 +101,17 @@ def test_namespaces_work_without_privileges(tmp_path, prefix):
     """Without its capabilities, root is as limited as an ordinary user."""
     drop = ["setpriv", "--bounding-set=-all,+setfcap"] if os.geteuid() == 0 else []
     selection = ["--suite", "x25519+mlkem768/mldsa65", "--profile", "leo-0pct", "-n", "10"]
-    command = [*drop, *PQIKE, "bench", *selection, "--runtime", "netns", "--out", tmp_path]
+    command = [
+        *drop,
+        *PQIKE,
+        "bench",
+        "--no-report",
+        *selection,
+        "--runtime",
+        "netns",
+        "--out",
+        tmp_path,
+    ]
     refused = subprocess.run([*drop, "unshare", "--net", "true"], capture_output=True).returncode
     assert refused
     assert subprocess.run(command).returncode == 0
@@ -110,7 +120,7 @@ def test_namespaces_work_without_privileges(tmp_path, prefix):
 
 def test_without_docker_auto_takes_namespaces(tmp_path, prefix):
     env = {**os.environ, "DOCKER_HOST": f"unix://{tmp_path}/no-engine"}
-    selection = ["--suite", "x25519/ed25519", "--profile", "ground-0pct", "-n", "2"]
+    selection = ["--suite", "x25519/ed25519", "--profile", "ground-0pct", "-n", "2", "--no-report"]
     subprocess.run([*PQIKE, "bench", *selection, "--out", tmp_path / "out"], env=env, check=True)
     assert Results(tmp_path / "out").run["runtime"] == "netns"
 

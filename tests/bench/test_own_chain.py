@@ -32,9 +32,8 @@ tar -c *.pem *.key
 
 def measure(certs, out):
     selection = ["--certs", certs, "--kem=x25519+mlkem768", "--set=cipher=aes256gcm16"]
-    done = pqike(
-        "bench", *selection, "--profile=ground-0pct", "-n", 3, "--runtime=netns", "--out", out
-    )
+    options = ["--profile=ground-0pct", "-n", 3, "--runtime=netns", "--out", out]
+    done = pqike("bench", *selection, *options, *["--no-report"] * (out.name != "with-keys"))
     assert done.returncode == 0, done.stdout + done.stderr
     results = Results(out)
     check_sizes(results, 1)

@@ -38,7 +38,8 @@ def test_the_interval_still_covers_the_mean(planned, true):
 
 def test_each_cell_gets_the_sample_that_it_needs(tmp_path, prefix):
     links = ["--netem=delay 20ms", "--netem=delay 20ms loss 3%", "--set=retransmit_timeout=0.2"]
-    run = ["bench", "--suite=x25519/ed25519", *links, "--seed=1", "--runtime=netns", "--precision"]
+    run = ["bench", "--suite=x25519/ed25519", *links, "--seed=1", "--runtime=netns"]
+    run += ["--no-report", "--precision"]
     assert pqike(*run, "7%", "--out", tmp_path / "a").returncode == 0
     steady, lossy = Results(tmp_path / "a").cells
     assert steady["n"] == precision.LEAST_SAMPLE < lossy["n"]

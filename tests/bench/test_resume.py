@@ -16,7 +16,8 @@ from tests.support import PQIKE, descendants, is_running, pqike, wait_until
 
 N = 150
 CELLS = ["--kem=x25519", "--kem=x25519+mlkem768", "--sig=ed25519", "--sig=falcon512"]
-RUN = ["bench", *CELLS, "--netem=delay 5ms loss 1%", "--set=retransmit_timeout=0.1", "-n", str(N)]
+LINK = ["--netem=delay 5ms loss 1%", "--set=retransmit_timeout=0.1"]
+RUN = ["bench", "--no-report", *CELLS, *LINK, "-n", str(N)]
 
 
 def check_whole(out, cells=4, n=N):
@@ -65,11 +66,12 @@ def test_after(tmp_path, prefix, ending):
     if ending == "kill":
         with (tmp_path / "handshakes.csv").open("a") as table:
             table.write("half-a-cell,x,y\nand half a li")
-    done = pqike("bench", "--resume", tmp_path)
+    done = pqike("bench", "--resume", tmp_path, *["--no-report"] * (ending != "kill"))
     assert done.returncode == 0, done.stderr
     results = check_whole(tmp_path)
     assert all(results.cell(cell_id) == cell for cell_id, cell in kept.items())
     assert len(results.run["resumed"]) == 1
+    assert (tmp_path / "report.html").exists() == (ending == "kill")
 
 
 def test_new_requirements_hold_and_a_killed_report_leaves_no_process(tmp_path, prefix):
@@ -91,7 +93,7 @@ def test_after_a_dead_container_while_another_run_goes_on(tmp_path, image):
     with under_way(tmp_path / "a", "docker") as first:
         victims = containers("--filter=label=com.docker.compose.service=responder") - before
         with subprocess.Popen(
-            [*PQIKE, *RUN[:2], "--profile=leo-0pct", "-n", "400", "--out", tmp_path / "b"]
+            [*PQIKE, *RUN[:3], "--profile=leo-0pct", "-n", "400", "--out", tmp_path / "b"]
         ) as second:
             subprocess.run(["docker", "kill", *victims], check=True)
     assert (first.returncode, second.returncode) == (1, 0)

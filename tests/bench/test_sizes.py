@@ -38,8 +38,10 @@ def test_every_row_of_the_catalogue(tmp_path):
     check_sizes(bench(tmp_path, EVERY_ROW, settings=["cipher=aes256gcm16"]), len(EVERY_ROW))
 
 
-def test_the_default_suites_at_three_sizes_on_both_families_with_cbc_and_gcm(tmp_path):
-    check_sizes(bench(tmp_path, "default", settings=GRID), 15 * 12)
+def test_three_sizes_on_both_families_with_cbc_and_gcm(tmp_path):
+    """`make acceptance` does this for every row."""
+    suites = ["x25519/ed25519", "x25519+mlkem512/rsa2048", "x25519+mlkem768/falcon512"]
+    check_sizes(bench(tmp_path, [*suites, "x25519+mlkem1024/mldsa87"], settings=GRID), 4 * 12)
 
 
 def test_every_option_that_changes_a_message(tmp_path):

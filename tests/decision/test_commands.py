@@ -69,7 +69,7 @@ def test_other_configurations_connect_too(tmp_path, prefix, suite, settings, bui
 
 def test_bench_as_a_gate_and_compare(tmp_path, prefix):
     def bench(name, netem, *more):
-        cell = ["--suite=x25519/ed25519", "--netem", netem, "-n", 70]
+        cell = ["--suite=x25519/ed25519", "--netem", netem, "-n", 70, "--no-report"]
         return pqike("bench", *cell, *HERE, *more, "--out", tmp_path / name)
 
     assert bench("a", "delay 5ms", "--require=p95<1s").returncode == 0

@@ -50,7 +50,8 @@ def _in_load_order(files):
     return ordered.values()
 
 
-def _kernel_files():
+def kernel_files():
+    require_packages("the netem test", "qemu-system-x86", "cpio")
     cache = cache_folder("kernel")
     with locked("kernel"):
         if not (cache / "vmlinuz").exists():
@@ -69,8 +70,7 @@ def run_under_netem_kernel(commands, folder):
     """Run commands with `folder` as their working folder, and return the console's text."""
     if platform.machine() != "x86_64" or not debian.configured_mirror():
         pytest.skip("the virtual machine is built from Debian's packages for x86-64")
-    require_packages("the netem test", "qemu-system-x86", "cpio")
-    cache = _kernel_files()
+    cache = kernel_files()
     root = shutil.copytree(cache / "root", folder / "root")
     shutil.copy(Path(__file__).with_name("init.sh"), root / "init")
     (root / "init").chmod(0o755)
