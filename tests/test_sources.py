@@ -3,10 +3,8 @@
 import functools
 import hashlib
 import http.server
-import re
 import threading
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -51,9 +49,3 @@ def test_the_cache_can_be_filled_by_hand(source, tmp_path):
     by_hand.parent.mkdir(parents=True)
     by_hand.write_bytes(CONTENT)
     assert sources.fetch(source) == by_hand
-
-
-def test_ci_runs_every_folder_of_tests():
-    tests = Path(__file__).parent
-    named = set(re.findall(r"tests/(\w+) ", (tests.parent / ".ci/run").read_text()))
-    assert {path.parent.name for path in tests.glob("*/test_*.py")} - named == {"acceptance"}

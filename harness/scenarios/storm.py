@@ -170,7 +170,7 @@ SCENARIO = Scenario(
         "gateway_cpu_s": "gateway CPU s",
         "gateway_kib": "gateway KiB",
     },
-    panels=("last_up_ms", "gateway_cpu_s", "gateway_kib"),
+    panels=("last_up_ms", "terminals_failed", "gateway_cpu_s", "gateway_kib"),
     against="terminals",
     trial_columns=(
         *("terminals_failed", "half_up_ms", "last_up_ms", "start_spread_ms"),

@@ -33,9 +33,12 @@ def sanitized():
     prefix = host_build("sanitize")
     plugin = prefix / "lib/ipsec/plugins/libstrongswan-tamper.so"
     source = Path(__file__).with_name("tamper_plugin.c")
+    # Another run of these tests may have the plugin loaded.
+    new = plugin.with_suffix(f".{os.getpid()}")
     subprocess.run(
-        [prefix / "bin/strongswan-cc", "-shared", source, "-o", plugin, "-lcharon"], check=True
+        [prefix / "bin/strongswan-cc", "-shared", source, "-o", new, "-lcharon"], check=True
     )
+    new.replace(plugin)
     return prefix
 
 
