@@ -42,14 +42,15 @@ def _figures(run):
     cpu = dict(results.run["cpu_s"])
     daemons_s, first = cpu.pop("daemons"), min(starts)[0] - run.began
     last = max(end for _, end in starts) - run.began
+    measured = (results.path / "run.json").stat().st_mtime - run.began
     shutil.rmtree(results.path / "captures")
     return {
         "ratio": summed_s / results.run["wall_s"],
         "whole": summed_s / run.wall_s,
         "wall": run.wall_s,
         "first": first,
-        "tail": results.run["wall_s"] - last,
-        "report": run.wall_s - results.run["wall_s"],
+        "tail": measured - last,
+        "report": run.wall_s - measured,
         "share": 100 * sum(cpu.values()) / daemons_s,
         "invalid": sum(cell["verdict"] != "valid" for cell in cells),
         "repeats": len(results.run["repeats"]),
@@ -62,7 +63,7 @@ def _lines(name, runs, target):
         ("whole", "the same over the whole command's", ".0f"),
         ("wall", "wall time of the whole command, s", ".1f"),
         ("tail", "of which the tail, after the last start", ".1f"),
-        ("report", "of which start-up, clean-up and the report", ".1f"),
+        ("report", "of which clean-up and the report", ".1f"),
         ("first", "until the first measured packet, s (target 5)", ".1f"),
         ("share", "harness, link and analysis, % of the daemons' CPU (target 50)", ".0f"),
         ("invalid", "cells that are not valid", ".0f"),
