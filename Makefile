@@ -9,6 +9,11 @@ option = $(if $(2),$(1) '$(subst ','\'',$(2))')
 COMMON = $(call option,-n,$(N)) $(call option,--seed,$(SEED)) $(call option,--out,$(OUT)) \
 	$(call option,--runtime,$(RUNTIME))
 
+# Twice as fast as pip's own compiling. Left to Python, every start would compile anew wherever
+# PYTHONDONTWRITEBYTECODE is set or the checkout is read-only.
+install = $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable $(1) >&2 \
+	&& $(BIN)/python -m compileall -q -j0 -x /tests/ .venv/lib pqike harness analysis >&2
+
 .PHONY: bench paper setup test acceptance perf lint
 
 bench: .venv/.ready
@@ -49,13 +54,13 @@ $(BIN)/pip:
 
 .venv/.ready: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "set-up: installing the Python packages" >&2
-	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable . >&2
+	@$(call install,.)
 	@touch $@
 
 .venv/.ready-extras: .venv/.ready
-	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[mavlink]' >&2
+	@$(call install,'.[mavlink]')
 	@touch $@
 
 .venv/.ready-dev: .venv/.ready
-	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]' >&2
+	@$(call install,'.[dev]')
 	@touch $@

@@ -1,5 +1,6 @@
 """The daemon built for this host, which the namespace runtime uses."""
 
+import compileall
 import platform
 import shutil
 from pathlib import Path
@@ -42,5 +43,6 @@ def host_build(variant: Variant = "release") -> Path:
                 run_logged(
                     f"build-{variant}", ["sh", "build.sh", prefix, variant, *stages], context
                 )
+            compileall.compile_dir(prefix / "lib" / "python", quiet=1)
             (prefix / "complete").touch()
     return prefix

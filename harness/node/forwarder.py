@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 import socket
 import time
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from pqike.harness.node.tap import Tap
 KERNEL_BYTES_OF_A_PACKET = 2304
 INITIATOR_PORT = 0
 _SUBNET_OCTET = 32  # the third of an IPv4 frame's destination
-_MOST_PATIENCE_S = 0.005
+_MOST_PATIENCE_MS = 5
 _LONGEST_DRAIN_S = 0.5
 
 
@@ -42,12 +43,12 @@ class Forwarder:
         self._unchecked = 0
         self.cut: set[int] = set()
         """The ports that are out of reach."""
-        self.patience_s = min(_MOST_PATIENCE_S, link.least_delay_ms / 2000)
+        self.patience_ns = round(min(_MOST_PATIENCE_MS, link.least_delay_ms / 2) * 1e6)
         """How long a frame can lie unread without being late."""
 
     @property
-    def next_due_ns(self) -> int | None:
-        return self._held[0][0] if self._held else None
+    def next_due_ns(self) -> float:
+        return self._held[0][0] if self._held else math.inf
 
     def route(self, entry: int, frame: bytes) -> int | None:
         """The port by which a frame leaves. The second gateway has subnet 3."""

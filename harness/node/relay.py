@@ -1,5 +1,6 @@
 """The sidecar's packet loop. It always records; it forwards only where netem does not."""
 
+import math
 import os
 import select
 import threading
@@ -10,6 +11,7 @@ from pqike.harness.node.forwarder import INITIATOR_PORT, Forwarder, Port
 from pqike.harness.node.recorder import UNDER_NETEM, Recorder
 
 _RECORDING_INTERVAL_S = 0.01
+_IDLE_S = 1
 
 
 class Relay(threading.Thread):
@@ -25,25 +27,33 @@ class Relay(threading.Thread):
         self._stop_signal = os.eventfd(0)
 
     def run(self) -> None:
-        stop, forwarder = [self._stop_signal], self.forwarder
-        everything = [*stop, *(port.tap.fileno() for port in self._ports)]
         try:
-            while True:
-                watched, timeout_s = stop, _RECORDING_INTERVAL_S
-                if forwarder:
-                    due_ns = forwarder.next_due_ns
-                    timeout_s = 1 if due_ns is None else max(0, due_ns - time.monotonic_ns()) / 1e9
-                    # Frames carry the kernel's time, so they can wait for a wake-up that is near.
-                    watched = stop if timeout_s < forwarder.patience_s else everything
-                if self._stop_signal in select.select(watched, (), (), timeout_s)[0]:
-                    break
-                if forwarder:
-                    forwarder.send_due()
+            if self.forwarder:
+                self._forward(self.forwarder)
+            while not self._stopped_within(_RECORDING_INTERVAL_S):
                 self._read_taps()
             self._read_taps()
             self._read_taps()
         except Exception as error:
             self.error = error
+
+    def _stopped_within(self, timeout_s: float, *or_readable: int) -> bool:
+        readable, _, _ = select.select((self._stop_signal, *or_readable), (), (), timeout_s)
+        return self._stop_signal in readable
+
+    def _forward(self, forwarder: Forwarder) -> None:
+        """Frames carry the kernel's time, so they can wait and be read cheaply together."""
+        taps, read_by_ns = [port.tap.fileno() for port in self._ports], 0
+        while True:
+            due_ns = forwarder.next_due_ns
+            if due_ns > read_by_ns:
+                read_by_ns = time.monotonic_ns() + forwarder.patience_ns
+                self._read_taps()
+                due_ns = forwarder.next_due_ns
+            timeout_s = min(max(due_ns - time.monotonic_ns(), 0) / 1e9, _IDLE_S)
+            if self._stopped_within(timeout_s, *(taps if due_ns > read_by_ns else ())):
+                return
+            forwarder.send_due()
 
     def finish(self) -> None:
         os.eventfd_write(self._stop_signal, 1)
@@ -54,7 +64,7 @@ class Relay(threading.Thread):
         """What netem holds cannot be seen, so there it takes a silence as long as a transit."""
         silent_s = (time.time_ns() - self._last_frame_ns) / 1e9 - 2 * _RECORDING_INTERVAL_S
         if self.forwarder:
-            return not self.is_alive() or (self.forwarder.next_due_ns is None and silent_s > 0)
+            return not self.is_alive() or (self.forwarder.next_due_ns == math.inf and silent_s > 0)
         return silent_s > longest_transit_s
 
     def _read_taps(self) -> None:
