@@ -44,7 +44,8 @@ class Daemons:
             e.call("start", files=c.files(credentials), nice=c.nice)
             for e, c in zip(ends, configs, strict=True)
         )
-        daemons = await asyncio.gather(*starting)
+        # One after the other, which leaves a core to the handshakes of earlier cells.
+        daemons = [await start for start in starting]
         seen.receive_buffer = min(daemon["receive_buffer"] for daemon in daemons)
         for title, plugin in daemons[0]["providers"].items():
             if (row := find(KEY_EXCHANGES, title)) in seen.cell.suite.key_exchanges and row:

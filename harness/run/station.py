@@ -28,10 +28,11 @@ from pqike.harness.run.pacer import Pacer
 from pqike.harness.run.plan import Finished, Plan
 from pqike.harness.run.pool import MOST_LANES, LanePool
 from pqike.harness.run.progress import Listener
+from pqike.harness.run.turn import LONG_FLIGHT_S, SHORT_FLIGHT_S, Turn
 
 MOST_ATTEMPTS = 3
 _FIRST_LOOK_S = 0.1
-_LANES_WITH_LOSS, _LANES_WITHOUT_LOSS = 6, 2
+_MOST_LANES_STARTED_TOGETHER = 6
 
 T = TypeVar("T")
 
@@ -47,27 +48,23 @@ class Station:
         self._pool = LanePool(runtime, plan.scenario.gateways if plan.scenario else 1)
         self._background = ThreadPoolExecutor(1, initializer=_give_way)
         self._credentials: dict[tuple[Signature, str], Credentials] = {}
-        self._admission, self._turn = asyncio.Lock(), asyncio.Lock()
+        self._admission, self._turn = asyncio.Lock(), Turn()
         """One cell at a time gets ready, and one starts handshakes; any number wait for theirs."""
         cells, most = plan.experiment.cells, plan.scenario.at_once if plan.scenario else MOST_LANES
         alone = plan.options.serial or any(cell.settings.load for cell in cells)
         self._places = asyncio.Semaphore(1 if alone else most)
         self._lanes_wanted = 1 if alone else min(most, len(cells))
+        self._without_a_lane = 0
         self._sizing = asyncio.Lock()
         self._daemons_cpu_s = 0.0
 
     async def open(self) -> None:
         profiles = {cell.profile for cell in self.plan.experiment.cells}
-        lossy = any(path.loss_pct for profile in profiles for path in profile.directions)
-        # Starting containers takes every core for seconds, and would delay running handshakes.
         # In a scenario, which has few trials, even a namespace's start would show.
-        ahead = (
-            (_LANES_WITH_LOSS if lossy else _LANES_WITHOUT_LOSS) if self._runtime.contained else 1
-        )
-        await self._pool.grow(min(self._lanes_wanted, MOST_LANES if self.plan.scenario else ahead))
+        await self._pool.grow(self._lanes_wanted if self.plan.scenario else 1)
         lane = self._pool.lanes[0]
         self.forwarder = await lane.needs_forwarder(self.plan.options.link, list(profiles))
-        if self.plan.scenario or self._runtime.contained:
+        if self.plan.scenario:
             await self._issue_all_chains()
         before = await lane.link.call("machine_load")
         await asyncio.sleep(_FIRST_LOOK_S)
@@ -85,7 +82,6 @@ class Station:
             )
 
     async def _issue_all_chains(self) -> None:
-        """In a container, a low priority does not make `pki` give way to the other containers."""
         cells = (c for c in self.plan.experiment.cells if not unsupported(c.suite, c.settings))
         distinct = {(cell.suite.signature, cell.settings.chain): cell for cell in cells}
         await asyncio.gather(
@@ -118,21 +114,31 @@ class Station:
         """Closing the stack passes the turn on."""
         async with self._places:
             with contextlib.ExitStack() as turn:
+                self._without_a_lane += 1
                 async with self._admission:
                     lane = await self._take_lane()
-                    await self.credentials(lane, cell)
+                    self._without_a_lane -= 1
+                    # A low priority makes `pki` give way, but not to another container.
+                    if not self._runtime.contained:
+                        await self.credentials(lane, cell)
                     await self._turn.acquire()
                     turn.callback(self._turn.release)
+                await self._turn.let_land()
+                await self.credentials(lane, cell)
                 self.listener.cell_starting(cell)
                 yield lane, turn
             self._pool.give_back(lane)
 
     async def _take_lane(self) -> Lane:
         if not self._pool.has_free:
-            # Starting a lane takes whole cores, so no cell may be starting its handshakes.
             async with self._turn:
                 if not self._pool.has_free:
-                    await self._pool.grow(1)
+                    await self._turn.let_land(
+                        LONG_FLIGHT_S if self._runtime.contained else SHORT_FLIGHT_S
+                    )
+                if not self._pool.has_free:
+                    cores = min(self._pacer.cores, _MOST_LANES_STARTED_TOGETHER)
+                    await self._pool.grow(min(cores, self._without_a_lane))
         return self._pool.take()
 
     def observation(self, cell: Cell, planned: int) -> Observation:
@@ -148,6 +154,7 @@ class Station:
             await measurement.start_serially(count)
         else:
             await measurement.start_paced(count, self._pacer, slowdown=2 ** (attempt - 1))
+            self._turn.note_last_start(measurement.seen.cell)
 
     async def handshakes(self, cell: Cell, attempt: int) -> tuple[Observation, CellResult]:
         """One attempt at a cell of the bench."""

@@ -1,0 +1,31 @@
+"""The right to use the CPU heavily: to start a lane, a pair of daemons, or a cell's handshakes."""
+
+import asyncio
+import time
+
+from pqike.analysis.model.messages import exchanges
+from pqike.analysis.spec.cell import Cell
+
+# Starting daemons delays the handshakes that are under way by some milliseconds, and starting
+# containers by tens. Where a handshake takes longer than this, that is too little to wait for.
+SHORT_FLIGHT_S, LONG_FLIGHT_S = 0.45, 3
+
+
+def flight_s(cell: Cell) -> float:
+    """How long the link delays a handshake that loses nothing."""
+    round_trip_ms = sum(path.delay_ms for path in cell.profile.directions)
+    return len(exchanges(cell.suite, cell.settings)) * round_trip_ms / 1000
+
+
+class Turn(asyncio.Lock):
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_start = self._flight_s = 0.0
+
+    def note_last_start(self, cell: Cell) -> None:
+        self._last_start, self._flight_s = time.monotonic(), flight_s(cell)
+
+    async def let_land(self, longest_flight_s: float = SHORT_FLIGHT_S) -> None:
+        """Wait for the latest handshakes, apart from those that must retransmit."""
+        if self._flight_s <= longest_flight_s:
+            await asyncio.sleep(self._last_start + self._flight_s - time.monotonic())
