@@ -6,6 +6,7 @@ import os
 import signal
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -71,13 +72,11 @@ class Channel:
             raise NodeError(f"the {self.role} node failed in {call}: {reply['error']}")
         return attached or reply["result"]
 
-    async def append(self, name: str, target: Path) -> None:
-        """Move what the link has recorded so far to the end of a file."""
+    async def append(self, name: str, target: Path, leave: int = 0) -> None:
+        """Move what the link has recorded so far, but for the last `leave` bytes, to a file."""
+        take = partial(self.call, "take", name=name, size=_PIECE_BYTES, leave=leave)
         with target.open("ab") as stream:
-            while (
-                stream.write(await self.call("take", name=name, size=_PIECE_BYTES) or b"")
-                == _PIECE_BYTES
-            ):
+            while stream.write(await take() or b"") == _PIECE_BYTES:
                 # At full speed, Docker's relaying would take a core from the running cells.
                 await asyncio.sleep(_PIECE_PAUSE_S)
 

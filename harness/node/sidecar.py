@@ -79,9 +79,10 @@ class Sidecar(Node):
             "unrecognised": recorder.unrecognised,
         }
 
-    def take(self, name: str, size: int) -> bytes:
-        piece = bytes(self._unread[name][:size])
-        del self._unread[name][: len(piece)]
+    def take(self, name: str, size: int, leave: int) -> bytes:
+        unread = self._unread[name]
+        piece = bytes(unread[: min(size, max(len(unread) - leave, 0))])
+        del unread[: len(piece)]
         return piece
 
     def cut(self, ports: list[int]) -> int:

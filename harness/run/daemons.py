@@ -13,6 +13,8 @@ from pqike.harness.lane.lane import Lane
 from pqike.harness.run.ledger import Ledger
 
 _DRAIN_S = 0.5
+# Docker's relaying of a capture delays handshakes, so a usual cell's waits until they have landed.
+_LEFT_AT_THE_LINK_BYTES = 32 << 20
 
 
 class Daemons:
@@ -77,7 +79,7 @@ class Daemons:
         await self.ledger.update(wait_s)
         if time.monotonic() > self._drained + _DRAIN_S:
             self._drained = time.monotonic()
-            await self.lane.link.append("capture", self.seen.capture)
+            await self.lane.link.append("capture", self.seen.capture, _LEFT_AT_THE_LINK_BYTES)
 
     async def end_recording(self) -> None:
         seen, link = self.seen, self.lane.link

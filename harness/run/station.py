@@ -174,6 +174,9 @@ class Station:
                 await self._start(measurement, count, attempt)
             turn.close()
             self.listener.cell_started(cell)
+            if works:
+                await self._turn.let_land()
+                await lane.link.append("capture", seen.capture)
             while works and await measurement.wait_for_pending() and wanted:
                 size = precision.next_sample(cell, measurement.times_ms(), wanted)
                 if not (count := min(size, experiment.n) - seen.planned):
