@@ -1,13 +1,14 @@
 """Nodes as the services of `docker-compose.yml`, one Compose project for each lane."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 import secrets
 import shutil
 import subprocess
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 
 from pqike import DATA
@@ -98,7 +99,8 @@ class DockerRuntime(Runtime):
             stdin=subprocess.DEVNULL,
             capture_output=True,
             pass_fds=[self._alive],
-            start_new_session=True,
+            # A session of its own would get as much of the CPU as all containers (sched(7)).
+            process_group=0,
         )
         if done.returncode:
             raise NodeError(f"{command[0]} failed: {done.stderr.decode().strip()[-600:]}")
@@ -124,6 +126,13 @@ class DockerRuntime(Runtime):
         )
         containers = sorted(map(str.split, listing.splitlines()), key=lambda c: ROLES.index(c[0]))
         return await asyncio.gather(*(self._start(*container) for container in containers))
+
+    async def stop_nodes(self, nodes: Collection[Channel]) -> None:
+        await super().stop_nodes(nodes)
+        containers = (name for name, node in self._by_container.items() if node in nodes)
+        # What is left, the janitor removes.
+        with contextlib.suppress(NodeError):
+            await self._run("docker", "rm", "--force", *containers)
 
     async def close(self) -> None:
         try:

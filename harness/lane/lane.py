@@ -56,6 +56,10 @@ class Lane:
         ]
         await node.call("configure", tool="ip", commands=["link set lo up", *commands])
 
+    async def cpu_seconds(self) -> dict[str, float]:
+        link, *agents = [await node.call("own_cpu_s") for node in (self.link, *self.ends)]
+        return {"link": link, "agents": sum(agents)}
+
     async def needs_forwarder(self, choice: str, profiles: Sequence[Profile]) -> bool:
         """auto also takes it where netem would have to run one handshake at a time."""
         unsuited = any(netem_cannot(p) or netem_shares_state(p) for p in profiles)

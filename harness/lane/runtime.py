@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import ClassVar, Self
 
 from pqike.harness.lane.channel import Channel
@@ -24,6 +25,10 @@ class Runtime(ABC):
 
         The link must be able to name the peers by their process IDs.
         """
+
+    async def stop_nodes(self, nodes: Collection[Channel]) -> None:
+        await asyncio.gather(*(node.close() for node in nodes))
+        self._channels = [channel for channel in self._channels if channel not in nodes]
 
     async def _open(self, role: str, command: list[str], **options: object) -> Channel:
         channel = await Channel.open(role, command, **options)

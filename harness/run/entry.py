@@ -82,6 +82,8 @@ async def _measure_here(
         finished = await station.measure(cell)
         await station.in_background(results.save, finished)
         progress.cell_finished(cell, finished.result.summary["verdict"])
+        if progress.only_stragglers_left and not plan.scenario:
+            await station.stop_spare_lanes()
 
     async with runtime:
         try:

@@ -122,7 +122,7 @@ class Measurement:
         seen, ledger, span_s, interval_s = self.seen, self._ledger, 0.0, 0.0
         first, seen.planned = seen.planned, seen.planned + count
         while count and not ledger.dead_daemon:
-            interval_s = pacer.interval_s(self._cost_s(), seen.cell) * slowdown
+            interval_s = pacer.interval_s(self._cost_s(), seen.cell.settings) * slowdown
             batch, cpu_before = min(count, math.ceil(_BATCH_S / interval_s)), sum(ledger.cpu_s)
             await self._initiate(batch, interval_s)
             _, load = await asyncio.gather(self._update(), self.lane.link.call("machine_load"))

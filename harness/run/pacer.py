@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from pqike.analysis.spec.cell import Cell
-from pqike.harness.run.turn import SHORT_FLIGHT_S, flight_s
+from pqike.analysis.spec.settings import Settings
 
 # On two cores, work S at utilisation u waits S u^2 / (1 - u^2) if it arrives at random. Evenly
 # spaced starts wait less: this figure keeps the median within about 3 ms of a lone handshake's.
 _WAIT_S = 0.006
-_LEAST_UTILISATION, _MOST_UTILISATION = 0.5, 0.82
-# On a long path the next daemons start beside the handshakes, which costs more in containers.
-_IN_CONTAINERS = 0.88
+_LEAST_UTILISATION, _MOST_UTILISATION = 0.5, 0.72
+# Containers are scheduled as groups, beside the engine that relays their pipes, and queue sooner.
+_IN_CONTAINERS = 0.9
 # An end with --cpu-limit or --load has one core, on which handshakes would soon queue.
 _CONSTRAINED_UTILISATION = 0.25
 # Beyond this, one daemon's single receiver thread and the forwarder would be the queue.
@@ -30,13 +29,12 @@ class Pacer:
     """In cores."""
     _last: tuple[float, float] | None = None
 
-    def interval_s(self, cpu_s_each: float, cell: Cell) -> float:
-        settings = cell.settings
+    def interval_s(self, cpu_s_each: float, settings: Settings) -> float:
         cores = self.cores - bool(settings.load)
         free = min(max(cores - self._other_load, _LEAST_SHARE * cores), _MOST_CORES)
         utilisation = (_WAIT_S / (_WAIT_S + cpu_s_each)) ** 0.5
         utilisation = min(max(utilisation, _LEAST_UTILISATION), _MOST_UTILISATION)
-        utilisation *= _IN_CONTAINERS if self.contained and flight_s(cell) > SHORT_FLIGHT_S else 1
+        utilisation *= _IN_CONTAINERS if self.contained else 1
         # With one core left, a handshake has no second one to turn to.
         utilisation *= min(1, free / 1.8) ** 0.5
         interval_s = cpu_s_each * _OVERHEAD / (free * utilisation)
@@ -51,3 +49,7 @@ class Pacer:
             others = (busy_s - self._last[1] - own_cpu_s * _OVERHEAD) / elapsed
             self._other_load += _SMOOTHING * (max(others, 0) - self._other_load)
         self._last = now_s, busy_s
+
+    def overlook_last_gap(self) -> None:
+        """What ran since the last call of `observe` was ours, and is over."""
+        self._last = None

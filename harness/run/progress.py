@@ -86,6 +86,10 @@ class Progress(Listener):
             self.status("waiting for the last retransmissions")
             self.when_all_started()
 
+    @property
+    def only_stragglers_left(self) -> bool:
+        return not self._unstarted and self._cells_done < self._cells
+
     def finished(self, cell: Cell, count: int) -> None:
         self._bar.advance(self._task, count - self._finished.get(cell.id, 0))
         self._finished[cell.id] = count

@@ -32,7 +32,7 @@ from pqike.harness.run.turn import LONG_FLIGHT_S, SHORT_FLIGHT_S, Turn
 
 MOST_ATTEMPTS = 3
 _FIRST_LOOK_S = 0.1
-_MOST_LANES_STARTED_TOGETHER = 6
+_LANES_WITH_LOSS, _LANES_WITHOUT_LOSS = 6, 2
 
 T = TypeVar("T")
 
@@ -54,14 +54,18 @@ class Station:
         alone = plan.options.serial or any(cell.settings.load for cell in cells)
         self._places = asyncio.Semaphore(1 if alone else most)
         self._lanes_wanted = 1 if alone else min(most, len(cells))
-        self._without_a_lane = 0
         self._sizing = asyncio.Lock()
         self._daemons_cpu_s = 0.0
 
     async def open(self) -> None:
         profiles = {cell.profile for cell in self.plan.experiment.cells}
-        # In a scenario, which has few trials, even a namespace's start would show.
-        await self._pool.grow(self._lanes_wanted if self.plan.scenario else 1)
+        if self.plan.scenario:
+            # It has few trials, so even a namespace's start would show.
+            await self._pool.grow(self._lanes_wanted)
+        else:
+            lossy = any(path.loss_pct for profile in profiles for path in profile.directions)
+            ahead = _LANES_WITH_LOSS if lossy else _LANES_WITHOUT_LOSS
+            await self._pool.grow_ahead(min(self._lanes_wanted, ahead))
         lane = self._pool.lanes[0]
         self.forwarder = await lane.needs_forwarder(self.plan.options.link, list(profiles))
         if self.plan.scenario:
@@ -96,12 +100,13 @@ class Station:
         return await asyncio.get_running_loop().run_in_executor(self._background, work, *arguments)
 
     async def cpu_seconds(self) -> dict[str, float]:
-        used = {"daemons": self._daemons_cpu_s, "link": 0.0, "agents": 0.0}
-        for lane in self._pool.lanes:
-            used["link"] += await lane.link.call("own_cpu_s")
-            for peer in lane.peers:
-                used["agents"] += await peer.call("own_cpu_s")
-        return used
+        return {"daemons": self._daemons_cpu_s} | await self._pool.cpu_seconds()
+
+    async def stop_spare_lanes(self) -> None:
+        """While the stragglers wait, so that the run need not at its end."""
+        async with self._turn:
+            await self._turn.let_land(LONG_FLIGHT_S)
+            await self._pool.shrink()
 
     async def credentials(self, lane: Lane, cell: Cell) -> Credentials:
         if (key := (cell.suite.signature, cell.settings.chain)) not in self._credentials:
@@ -114,10 +119,8 @@ class Station:
         """Closing the stack passes the turn on."""
         async with self._places:
             with contextlib.ExitStack() as turn:
-                self._without_a_lane += 1
                 async with self._admission:
                     lane = await self._take_lane()
-                    self._without_a_lane -= 1
                     # A low priority makes `pki` give way, but not to another container.
                     if not self._runtime.contained:
                         await self.credentials(lane, cell)
@@ -137,8 +140,8 @@ class Station:
                         LONG_FLIGHT_S if self._runtime.contained else SHORT_FLIGHT_S
                     )
                 if not self._pool.has_free:
-                    cores = min(self._pacer.cores, _MOST_LANES_STARTED_TOGETHER)
-                    await self._pool.grow(min(cores, self._without_a_lane))
+                    await self._pool.grow(1)
+                    self._pacer.overlook_last_gap()
         return self._pool.take()
 
     def observation(self, cell: Cell, planned: int) -> Observation:

@@ -11,7 +11,7 @@ from pqike.analysis.spec.cell import Cell
 SHORT_FLIGHT_S, LONG_FLIGHT_S = 0.45, 3
 
 
-def flight_s(cell: Cell) -> float:
+def _flight_s(cell: Cell) -> float:
     """How long the link delays a handshake that loses nothing."""
     round_trip_ms = sum(path.delay_ms for path in cell.profile.directions)
     return len(exchanges(cell.suite, cell.settings)) * round_trip_ms / 1000
@@ -23,7 +23,7 @@ class Turn(asyncio.Lock):
         self._last_start = self._flight_s = 0.0
 
     def note_last_start(self, cell: Cell) -> None:
-        self._last_start, self._flight_s = time.monotonic(), flight_s(cell)
+        self._last_start, self._flight_s = time.monotonic(), _flight_s(cell)
 
     async def let_land(self, longest_flight_s: float = SHORT_FLIGHT_S) -> None:
         """Wait for the latest handshakes, apart from those that must retransmit."""
