@@ -46,7 +46,7 @@ def _install(purpose: str, missing: list[str]) -> None:
     sudo = [] if os.geteuid() == 0 else ["sudo"]
     if os.environ.get("PQIKE_INSTALL") != "1" or not all(map(shutil.which, [*sudo, "apt-get"])):
         raise PrerequisiteError(
-            f"{purpose} needs packages that are missing; on Debian or Ubuntu run: "
+            f"packages are missing for {purpose}; on Debian or Ubuntu run: "
             f"sudo apt-get install {' '.join(missing)}"
         )
     announce(f"installing {' '.join(missing)} for {purpose}")
