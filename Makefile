@@ -9,10 +9,10 @@ option = $(if $(2),$(1) '$(subst ','\'',$(2))')
 COMMON = $(call option,-n,$(N)) $(call option,--seed,$(SEED)) $(call option,--out,$(OUT)) \
 	$(call option,--runtime,$(RUNTIME))
 
-# Twice as fast as pip's own compiling. Left to Python, every start would compile anew wherever
-# PYTHONDONTWRITEBYTECODE is set or the checkout is read-only.
+# Compiles on all cores, and like pip passes over what it cannot compile. Left to Python, every
+# start would compile anew wherever PYTHONDONTWRITEBYTECODE is set.
 install = $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable $(1) >&2 \
-	&& $(BIN)/python -m compileall -q -j0 -x /tests/ .venv/lib pqike harness analysis >&2
+	&& { $(BIN)/python -m compileall -qq -j0 -x /tests/ .venv/lib pqike harness analysis || true; } >&2
 
 .PHONY: bench paper setup test acceptance perf lint
 

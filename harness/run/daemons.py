@@ -13,7 +13,7 @@ from pqike.harness.lane.lane import Lane
 from pqike.harness.run.ledger import Ledger
 
 _DRAIN_S = 0.5
-# Docker's relaying of a capture delays handshakes, so a usual cell's waits until they have landed.
+# Docker's relaying of a capture delays handshakes, so a usual cell's waits for its last start.
 _LEFT_AT_THE_LINK_BYTES = 32 << 20
 
 

@@ -82,12 +82,12 @@ async def _measure_here(
         finished = await station.measure(cell)
         await station.in_background(results.save, finished)
         progress.cell_finished(cell, finished.result.summary["verdict"])
-        if progress.only_stragglers_left and not plan.scenario:
-            await station.stop_spare_lanes()
+        if progress.only_stragglers_left:
+            await station.stop_a_spare_lane()
 
     async with runtime:
         try:
-            await station.open()
+            await station.open(len(results.pending))
             results.begin(station.site)
             progress.say(
                 "runtime {runtime}, link {link}".format_map(station.site)

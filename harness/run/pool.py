@@ -45,8 +45,8 @@ class LanePool:
         self._free.append(lane)
 
     async def shrink(self) -> None:
-        """Stop the free lanes but one, which a repeated cell may need."""
-        while self._free[1:]:
+        """Stop a free lane, but not the last one, which a repeated cell may need."""
+        if self._free[1:]:
             self.lanes.remove(lane := self._free.pop())
             self._cpu_s_of_stopped.update(await lane.cpu_seconds())
             await self._runtime.stop_nodes([lane.link, *lane.ends])

@@ -88,7 +88,7 @@ class Progress(Listener):
 
     @property
     def only_stragglers_left(self) -> bool:
-        return not self._unstarted and self._cells_done < self._cells
+        return not (self._unstarted or self._open_ended) and self._cells_done < self._cells
 
     def finished(self, cell: Cell, count: int) -> None:
         self._bar.advance(self._task, count - self._finished.get(cell.id, 0))

@@ -57,15 +57,16 @@ class Station:
         self._sizing = asyncio.Lock()
         self._daemons_cpu_s = 0.0
 
-    async def open(self) -> None:
+    async def open(self, pending_cells: int = MOST_LANES) -> None:
+        wanted = min(self._lanes_wanted, pending_cells)
         profiles = {cell.profile for cell in self.plan.experiment.cells}
         if self.plan.scenario:
             # It has few trials, so even a namespace's start would show.
-            await self._pool.grow(self._lanes_wanted)
+            await self._pool.grow(wanted)
         else:
             lossy = any(path.loss_pct for profile in profiles for path in profile.directions)
             ahead = _LANES_WITH_LOSS if lossy else _LANES_WITHOUT_LOSS
-            await self._pool.grow_ahead(min(self._lanes_wanted, ahead))
+            await self._pool.grow_ahead(min(wanted, ahead))
         lane = self._pool.lanes[0]
         self.forwarder = await lane.needs_forwarder(self.plan.options.link, list(profiles))
         if self.plan.scenario:
@@ -102,7 +103,7 @@ class Station:
     async def cpu_seconds(self) -> dict[str, float]:
         return {"daemons": self._daemons_cpu_s} | await self._pool.cpu_seconds()
 
-    async def stop_spare_lanes(self) -> None:
+    async def stop_a_spare_lane(self) -> None:
         """While the stragglers wait, so that the run need not at its end."""
         async with self._turn:
             await self._turn.let_land(LONG_FLIGHT_S)
@@ -178,6 +179,7 @@ class Station:
             turn.close()
             self.listener.cell_started(cell)
             if works:
+                # Fetched now, it does not add to the wait after the last straggler.
                 await self._turn.let_land()
                 await lane.link.append("capture", seen.capture)
             while works and await measurement.wait_for_pending() and wanted:

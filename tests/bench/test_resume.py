@@ -95,7 +95,8 @@ def test_after_a_dead_container_while_another_run_goes_on(tmp_path, image):
         with subprocess.Popen(
             [*PQIKE, *RUN[:3], "--profile=leo-0pct", "-n", "400", "--out", tmp_path / "b"]
         ) as second:
-            subprocess.run(["docker", "kill", *victims], check=True)
+            # The run removes the other victims as soon as one has died.
+            subprocess.run(["docker", "kill", *victims], check=False)
     assert (first.returncode, second.returncode) == (1, 0)
     assert containers() <= before
     assert pqike(*RUN, "--resume", "--out", tmp_path / "a").returncode == 0

@@ -97,8 +97,8 @@ def against_serial(folder):
         paced = timed(folder / f"paced-{runtime}", *link).results.cells
         serial = timed(folder / f"serial-{runtime}", *link, "--serial", "-n", 21).results.cells
         over = [a["p50_ms"] - b["p50_ms"] for a, b in zip(paced, serial, strict=True)]
-        each = listed(over, ".1f")
-        yield f"{runtime}: median over serial, ms (target 3): most {max(over):.1f} of {each}"
+        furthest = f"{max(over, key=abs):.1f} of {listed(over, '.1f')}"
+        yield f"{runtime}: median over serial, ms (target ±3): furthest {furthest}"
 
 
 def on_a_loaded_machine(folder):
