@@ -121,8 +121,9 @@ class Measurement:
         """Open loop: no start waits for another handshake."""
         seen, ledger, span_s, interval_s = self.seen, self._ledger, 0.0, 0.0
         first, seen.planned = seen.planned, seen.planned + count
+        pacer.begin(**await self.lane.link.call("machine_load"))
         while count and not ledger.dead_daemon:
-            interval_s = pacer.interval_s(self._cost_s(), seen.cell.settings) * slowdown
+            interval_s = pacer.interval_s(self._cost_s(), seen.cell) * slowdown
             batch, cpu_before = min(count, math.ceil(_BATCH_S / interval_s)), sum(ledger.cpu_s)
             await self._initiate(batch, interval_s)
             _, load = await asyncio.gather(self._update(), self.lane.link.call("machine_load"))
@@ -162,9 +163,6 @@ class Measurement:
     async def finish(self) -> None:
         """Collect the evidence and stop the daemons."""
         seen, lane = self.seen, self.lane
-        if not seen.probe_failed:
-            # A packet still on the link would count as lost.
-            await lane.wait_until_empty(seen.cell.profile)
         await self._daemons.end_recording()
         if self._configs[0].save_keys:
             table = await lane.initiator.call("read_file", name=SESSION_KEYS_FILE)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from pqike.analysis.spec.settings import Settings
+from pqike.analysis.spec.cell import Cell
 
 # On two cores, work S at utilisation u waits S u^2 / (1 - u^2) if it arrives at random. Evenly
 # spaced starts wait less: this figure keeps the median within about 3 ms of a lone handshake's.
 _WAIT_S = 0.006
 _LEAST_UTILISATION, _MOST_UTILISATION = 0.5, 0.72
+# Handshakes that one stall has bunched stay together, and queue anew in each further exchange.
+_MOST_WITH_INTERMEDIATE = 0.65
 # Containers are scheduled as groups, beside the engine that relays their pipes, and queue sooner.
 _IN_CONTAINERS = 0.9
 # An end with --cpu-limit or --load has one core, on which handshakes would soon queue.
@@ -29,11 +31,13 @@ class Pacer:
     """In cores."""
     _last: tuple[float, float] | None = None
 
-    def interval_s(self, cpu_s_each: float, settings: Settings) -> float:
+    def interval_s(self, cpu_s_each: float, cell: Cell) -> float:
+        settings = cell.settings
         cores = self.cores - bool(settings.load)
         free = min(max(cores - self._other_load, _LEAST_SHARE * cores), _MOST_CORES)
         utilisation = (_WAIT_S / (_WAIT_S + cpu_s_each)) ** 0.5
-        utilisation = min(max(utilisation, _LEAST_UTILISATION), _MOST_UTILISATION)
+        most = _MOST_WITH_INTERMEDIATE if cell.suite.key_exchanges[1:] else _MOST_UTILISATION
+        utilisation = min(max(utilisation, _LEAST_UTILISATION), most)
         utilisation *= _IN_CONTAINERS if self.contained else 1
         # With one core left, a handshake has no second one to turn to.
         utilisation *= min(1, free / 1.8) ** 0.5
@@ -50,6 +54,6 @@ class Pacer:
             self._other_load += _SMOOTHING * (max(others, 0) - self._other_load)
         self._last = now_s, busy_s
 
-    def overlook_last_gap(self) -> None:
-        """What ran since the last call of `observe` was ours, and is over."""
-        self._last = None
+    def begin(self, now_s: float, busy_s: float) -> None:
+        """Count from here: the work between two cells is ours, and is over."""
+        self._last = now_s, busy_s

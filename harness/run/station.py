@@ -98,7 +98,10 @@ class Station:
 
     async def in_background(self, work: Callable[..., T], *arguments: object) -> T:
         """For work that must not compete with the daemons for a core."""
-        return await asyncio.get_running_loop().run_in_executor(self._background, work, *arguments)
+        loop, contained = asyncio.get_running_loop(), self._runtime.contained
+        # A low priority counts for nothing against a container.
+        async with self._turn.between_starts() if contained else contextlib.nullcontext():
+            return await loop.run_in_executor(self._background, work, *arguments)
 
     async def cpu_seconds(self) -> dict[str, float]:
         return {"daemons": self._daemons_cpu_s} | await self._pool.cpu_seconds()
@@ -140,9 +143,11 @@ class Station:
                     await self._turn.let_land(
                         LONG_FLIGHT_S if self._runtime.contained else SHORT_FLIGHT_S
                     )
+                # Behind the cells that are about to give their lanes back.
+                async with self._turn.between_starts():
+                    pass
                 if not self._pool.has_free:
                     await self._pool.grow(1)
-                    self._pacer.overlook_last_gap()
         return self._pool.take()
 
     def observation(self, cell: Cell, planned: int) -> Observation:
@@ -157,8 +162,8 @@ class Station:
         if self.plan.options.serial or (not self.forwarder and netem_shares_state(profile)):
             await measurement.start_serially(count)
         else:
-            await measurement.start_paced(count, self._pacer, slowdown=2 ** (attempt - 1))
-            self._turn.note_last_start(measurement.seen.cell)
+            async with self._turn.starting(measurement.seen.cell):
+                await measurement.start_paced(count, self._pacer, slowdown=2 ** (attempt - 1))
 
     async def handshakes(self, cell: Cell, attempt: int) -> tuple[Observation, CellResult]:
         """One attempt at a cell of the bench."""
@@ -188,7 +193,11 @@ class Station:
                     break
                 async with self._turn:
                     await self._start(measurement, count, attempt)
-            await measurement.finish()
+            if works:
+                # A packet still on the link would count as lost.
+                await lane.wait_until_empty(cell.profile)
+            async with self._turn.between_starts():
+                await measurement.finish()
         self._daemons_cpu_s += sum(seen.cpu_s)
         return seen, await self.in_background(evaluate, seen, attempt)
 

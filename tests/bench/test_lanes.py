@@ -8,10 +8,10 @@ import pytest
 
 from pqike.analysis.capture import read_capture
 from pqike.harness.lane.choose import prepare_runtime
-from pqike.harness.run import daemons
+from pqike.harness.run import daemons, turn
 from pqike.harness.run.pool import LanePool
 from tests.bench.test_isolation import containers
-from tests.support import bench, descendants
+from tests.support import bench, descendants, experiment
 
 
 def first_and_last_start(results, cell):
@@ -24,6 +24,29 @@ def test_on_a_short_path_a_cell_lands_before_the_next_one_starts(tmp_path, netem
     results = bench(tmp_path, ["x25519/ed25519", "x25519/ecdsa256", "x25519/mldsa44"], netem, n=5)
     spans = sorted(first_and_last_start(results, cell) for cell in results.cells)
     assert [after[0] - before[1] > 0.4 for before, after in pairwise(spans)] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("patience_s", "order"), [(60, ["last start", "chore"]), (0.01, ["chore", "last start"])]
+)
+def test_a_chore_waits_for_the_last_start_but_not_for_ever(monkeypatch, patience_s, order):
+    monkeypatch.setattr(turn, "_CHORES_PATIENCE_S", patience_s)
+    shared, done = turn.Turn(), []
+
+    async def starts():
+        async with shared.starting(experiment("x25519/ed25519").cells[0]):
+            await asyncio.sleep(0.3)
+            done.append("last start")
+
+    async def chore():
+        async with shared.between_starts():
+            done.append("chore")
+
+    async def both():
+        await asyncio.gather(starts(), chore())
+
+    asyncio.run(both())
+    assert done == order
 
 
 def test_a_capture_that_is_fetched_as_it_grows_is_whole(tmp_path, monkeypatch):
