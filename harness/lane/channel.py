@@ -73,10 +73,10 @@ class Channel:
         return attached or reply["result"]
 
     async def append(self, name: str, target: Path, leave: int = 0) -> None:
-        """Move what the link has recorded so far, but for the last `leave` bytes, to a file."""
+        """Move what the link has recorded so far, but for up to `leave` bytes, to a file."""
         take = partial(self.call, "take", name=name, size=_PIECE_BYTES, leave=leave)
         with target.open("ab") as stream:
-            while stream.write(await take() or b"") == _PIECE_BYTES:
+            while stream.write(await take() or b"") >= _PIECE_BYTES:
                 # At full speed, Docker's relaying would take a core from the running cells.
                 await asyncio.sleep(_PIECE_PAUSE_S)
 

@@ -5,6 +5,7 @@ from array import array
 
 from pqike.analysis.link.definition import Profile
 from pqike.analysis.link.emulation import Packet
+from pqike.harness.node.backlog import Backlog
 from pqike.harness.node.classify import is_ipv4
 
 _PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B23C4D, 2, 4, 0, 0, 65535, 1)  # nanoseconds, Ethernet
@@ -36,8 +37,7 @@ class Recorder:
     """Pairs what enters the link with what leaves it, so loss and delay are measured."""
 
     def __init__(self, profile: Profile) -> None:
-        self.captured = bytearray(_PCAP_HEADER)
-        """What the harness has not fetched yet."""
+        self.captured = Backlog(_PCAP_HEADER)
         self._delays_ns = [int(path.delay_ms * 1e6) for path in profile.directions]
         self._duplicating = [path.has("duplicate_pct") for path in profile.directions]
         self._inside: dict[int | None, list[int]] = {}
@@ -47,7 +47,7 @@ class Recorder:
 
     def capture(self, time_ns: int, frame: bytes) -> None:
         seconds, nanoseconds = divmod(time_ns, 1_000_000_000)
-        self.captured += _PCAP_RECORD.pack(seconds, nanoseconds, len(frame), len(frame)) + frame
+        self.captured.add(_PCAP_RECORD.pack(seconds, nanoseconds, len(frame), len(frame)) + frame)
 
     def entered(
         self, direction: int, time_ns: int, due_ns: int, frame: bytes, packet: Packet

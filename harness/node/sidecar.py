@@ -8,6 +8,7 @@ from typing import Any
 from pqike.analysis.link.definition import Profile
 from pqike.analysis.link.emulation import LinkEmulator
 from pqike.harness.node import counters
+from pqike.harness.node.backlog import Backlog
 from pqike.harness.node.base import Node
 from pqike.harness.node.forwarder import Forwarder, Port
 from pqike.harness.node.recorder import Recorder
@@ -22,7 +23,7 @@ class Sidecar(Node):
         super().__init__(prefix, scratch)
         self._ports: list[Port] = []
         self._running: tuple[Relay, Recorder] | None = None
-        self._unread: dict[str, bytearray] = {}
+        self._unread: dict[str, Backlog] = {}
 
     def attach(self, ports: list[tuple[str, str, int]]) -> None:
         """Open each (interface, Ethernet addresses in hex, peer's process), initiator first."""
@@ -72,7 +73,7 @@ class Sidecar(Node):
         self.stop()
         if relay.error:
             raise relay.error
-        self._unread["passages"] = bytearray(recorder.passages)
+        self._unread["passages"] = Backlog(recorder.passages.tobytes())
         return {
             "spis": [spi.hex() for spi in relay.classifier.spis],
             "capture_drops": sum(port.tap.drops() for port in self._ports),
@@ -80,10 +81,7 @@ class Sidecar(Node):
         }
 
     def take(self, name: str, size: int, leave: int) -> bytes:
-        unread = self._unread[name]
-        piece = bytes(unread[: min(size, max(len(unread) - leave, 0))])
-        del unread[: len(piece)]
-        return piece
+        return self._unread[name].take(size, leave)
 
     def cut(self, ports: list[int]) -> int:
         """Put these ports out of reach and no others, and return the time."""
