@@ -124,6 +124,11 @@ class Handshake:
         return self.course.complete
 
     @property
+    def auth_answered(self) -> bool:
+        """A whole IKE_AUTH response was seen, whatever it says."""
+        return any(one.exchange == "IKE_AUTH" and one.answered for one in self.exchanges)
+
+    @property
     def retransmits(self) -> int:
         return self.course.retransmits
 
