@@ -9,14 +9,27 @@ from pqike.analysis.spec.cell import Cell
 ESTABLISHED = "established"
 _OVER_MAX_PACKET = "message-over-max-packet"
 _EXHAUSTED = "retransmits-exhausted"
+_HALF_OPEN = "half-open-timeout"
+_COOKIE_MISMATCH = "cookie-mismatch"
+_COOKIES_EXHAUSTED = "cookie-rounds-exhausted"
 _BY_CHANCE = 1e-6
+_MOST_COOKIE_ROUNDS = 5
+"""MAX_RETRIES in strongSwan's ike_init.c."""
 
 _REMEDIES = {
     _OVER_MAX_PACKET: "raise max_packet at both ends",
     _EXHAUSTED: "raise retransmit_tries, or choose a suite with fewer fragments",
-    "half-open-timeout": (
+    _HALF_OPEN: (
         "the responder dropped the SA while the initiator was still retransmitting; "
-        "raise half_open_timeout, or lower retransmit_timeout"
+        "raise half_open_timeout"
+    ),
+    _COOKIE_MISMATCH: (
+        "IKE_SA_INIT was repeated while its answer was under way and drew another cookie, so the "
+        "peers signed different requests and authentication failed; raise retransmit_timeout"
+    ),
+    _COOKIES_EXHAUSTED: (
+        f"the initiator gave up after {_MOST_COOKIE_ROUNDS} cookies, since each needless repeat "
+        "of IKE_SA_INIT can draw a new one; raise retransmit_timeout"
     ),
     "ip-fragments-dropped": (
         "the path drops IP fragments; put a small key exchange such as x25519 first, "
@@ -85,12 +98,33 @@ def outcome(
         return "daemon-died" if daemon_died else "unfinished"
     # A repeated IKE_SA_INIT would have made a new SA, so the timer cannot be what stopped it.
     if _asked_after_half_open_timeout(start, last_request_ms) and ending.exchange != "IKE_SA_INIT":
-        return "half-open-timeout"
+        return _HALF_OPEN
     return f"{_EXHAUSTED}:{ending.exchange}"
 
 
-def remedy(cause: str, cell: Cell) -> str:
+def with_cookies(cause: str, cookie_rounds: int, credentials_work: bool) -> str:
+    """The daemons report neither of these as such.
+
+    A cookie holds the second of its making (receiver.c), and the initiator starts anew for each
+    one that differs (ike_init.c). It then takes the answer to its earlier request for the answer
+    to the later one, and AUTH covers the request.
+    """
+    if cause == "authentication-failed" and cookie_rounds and credentials_work:
+        return _COOKIE_MISMATCH
+    if cause == "rejected:response" and cookie_rounds >= _MOST_COOKIE_ROUNDS:
+        return _COOKIES_EXHAUSTED
+    return cause
+
+
+def remedy(cause: str, cell: Cell, passages: Passages) -> str:
     limit = effective_max_packet(cell.suite, cell.settings)
     if cause == _OVER_MAX_PACKET and (sizes := over_max_packet(cell.suite, cell.settings, limit)):
         return sizes
-    return _REMEDIES[cause.partition(":")[0]]
+    kind, first_ms = cause.partition(":")[0], cell.settings.send_times_ms()[1]
+    if kind in (_EXHAUSTED, _HALF_OPEN) and (slow_ms := passages.slow_round_trip_ms()) > first_ms:
+        also = ", and half_open_timeout with it" if kind == _HALF_OPEN else ""
+        return (
+            f"round trips often took {slow_ms:,.0f} ms, but requests are repeated after "
+            f"{first_ms:,} ms, which only adds to the queues; raise retransmit_timeout{also}"
+        )
+    return _REMEDIES[kind]

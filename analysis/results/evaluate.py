@@ -82,12 +82,13 @@ def _instrument(evidence: Evidence) -> Row:
     return row
 
 
-def _failure_causes(evidence: Evidence) -> str:
+def counted_causes(evidence: Evidence) -> list[tuple[int, str]]:
+    """How many handshakes failed for each cause, with the cause and its remedy."""
     counts = Counter(record.outcome for record in evidence.records if not record.established)
-    cell = evidence.observation.cell
-    return " | ".join(
-        f"{n} {cause}: {causes.remedy(cause, cell)}" for cause, n in counts.most_common()
-    )
+    return [
+        (n, f"{cause}: {causes.remedy(cause, evidence.observation.cell, evidence.passages)}")
+        for cause, n in counts.most_common()
+    ]
 
 
 def evaluate(observation: Observation, attempt: int = 1) -> CellResult:
@@ -100,7 +101,7 @@ def evaluate(observation: Observation, attempt: int = 1) -> CellResult:
         "model_check": check_model(evidence, prediction),
         "verdict_detail": " | ".join(fault.detail for fault in faults),
         "attempts": attempt,
-        "failure_causes": _failure_causes(evidence),
+        "failure_causes": " | ".join(f"{n} {cause}" for n, cause in counted_causes(evidence)),
         "gateway_needs": " | ".join(gateway_needs(cell.suite, cell.settings)),
         **{f"predicted_{name}": value for name, value in prediction.time.figures().items()},
         "predicted_by": prediction.time.method,

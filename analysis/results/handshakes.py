@@ -57,18 +57,16 @@ def gather(observation: Observation) -> Evidence:
         for start in observation.starts:
             start.oversized = True
 
+    credentials_work = any(s.initiator and s.initiator.established for s in observation.starts)
     records = []
     for index, start in enumerate(observation.starts):
         seen, number, ending = captured.get(start.spi), numbers.get(start.spi), start.initiator
+        last_request_ms = 0 if number is None else timings.last_request_ms[number]
+        outcome = causes.outcome(start, bool(observation.dead_daemon), obstacle, last_request_ms)
         record = Record(
             index,
             start.spi,
-            causes.outcome(
-                start,
-                bool(observation.dead_daemon),
-                obstacle,
-                0 if number is None else timings.last_request_ms[number],
-            ),
+            causes.with_cookies(outcome, seen.cookie_rounds if seen else 0, credentials_work),
             setup_ms=ending.elapsed_ns / 1e6 if ending and ending.established else None,
             wire_ms=seen.wire_ms if seen else None,
             retransmits=ending.retransmits if ending else seen.retransmits if seen else 0,

@@ -67,7 +67,9 @@ class Observation:
     probe_failed: bool = False
     """The probe, on a link without delay or loss, failed; it is then the only start."""
     providers: dict[str, str] = field(default_factory=dict)
-    """The plugin behind each of the suite's key exchanges."""
+    """The plugin behind each key exchange and signature."""
+    openssl: str = ""
+    """The version of OpenSSL that the daemons loaded."""
     receive_buffer: int = 0
     session_keys: list[str] = field(default_factory=list)
 

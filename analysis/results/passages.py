@@ -1,5 +1,6 @@
 """What the sidecar saw on both sides of the link: each packet's entry and exit."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,9 @@ _COLUMNS = (
     "left",
 )
 _RECORD = np.dtype([(name, np.int64) for name in _COLUMNS])
+_MOST_COOKIE_BYTES = 108
+"""strongSwan's answer with a cookie, on IPv6. One with a key exchange is far longer."""
+_ONE_DATAGRAM_NS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -82,8 +86,32 @@ class Passages:
             rows["bytes"][rows["left"] > 0].max(initial=0)
         )
 
+    def slow_round_trip_ms(self) -> float:
+        """With the time in queues. One packet in ten took longer each way."""
+        delays = (self.traffic(direction).delays_ms for direction in (UPLINK, DOWNLINK))
+        return sum(float(np.quantile(each, 0.9)) for each in delays if len(each))
+
+    def _sa_init_datagrams(self, direction: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """The handshake of each, and whether all its IP fragments were delivered."""
+        rows = self._rows[(self._rows["handshake"] >= 0) & (self._rows["message_id"] == 0)]
+        rows = np.sort(rows[rows["direction"] == direction], order=["handshake", "entered"])
+        first = (rows["ip_fragment"] == 0) | (np.diff(rows["handshake"], prepend=-1) > 0)
+        first |= np.diff(rows["entered"], prepend=0) > _ONE_DATAGRAM_NS
+        lost = np.bincount(np.cumsum(first) - 1, rows["left"] == 0)
+        return rows["handshake"][first], lost == 0
+
+    def unanswered_sa_inits(self) -> int:
+        """IKE_SA_INIT requests that reached the responder, and to which it sent nothing."""
+        asking, delivered = self._sa_init_datagrams(UPLINK)
+        answered, _ = self._sa_init_datagrams(DOWNLINK)
+        return (Counter(asking[delivered].tolist()) - Counter(answered.tolist())).total()
+
     def timings(self, handshakes: int) -> Timings:
-        rows = self._rows[self._rows["handshake"] >= 0]
+        everything = self._rows[self._rows["handshake"] >= 0]
+        # The times are those of the round of IKE_SA_INIT that made the SA, and not of a cookie's.
+        cookies = (everything["message_id"] == 0) & (everything["direction"] == DOWNLINK)
+        cookies &= (everything["bytes"] <= _MOST_COOKIE_BYTES) & (everything["ip_fragment"] == 0)
+        rows = everything[~cookies]
         # Messages are numbered so that each one is the reply to the one before.
         steps = 2 * rows["message_id"] + rows["direction"]
         width = int(steps.max(initial=0)) + 2
@@ -98,6 +126,10 @@ class Passages:
         arrived, first_arrival = rows["left"] > 0, np.full(len(rows), never)
         np.minimum.at(first_arrival, pieces[arrived], rows["left"][arrived])
         news = arrived & ((rows["left"] == first_arrival[pieces]) | (rows["ip_fragment"] > 0))
+        # So may any copy at a responder that asks for cookies, since it also ignores requests.
+        news |= (
+            arrived & (steps == 0) & np.isin(rows["handshake"], everything["handshake"][cookies])
+        )
         before_reply = news & (rows["left"] <= first_sent[messages + 1])
         completed = np.zeros(handshakes * width, np.int64)
         np.maximum.at(completed, messages[before_reply], rows["left"][before_reply])
@@ -111,10 +143,11 @@ class Passages:
         last_arrival = first_sent[::width].copy()
         requests = rows[rows["direction"] == UPLINK]
         np.maximum.at(last_arrival, requests["handshake"], requests["left"])
+        ip_bytes = np.bincount(everything["handshake"], everything["bytes"], handshakes)
         return Timings(
             last_request_ms=(last_arrival - first_sent[::width]) / 1e6,
             initiator_ms=turnaround[:, DOWNLINK::2].sum(axis=1),
             responder_ms=turnaround[:, UPLINK::2].sum(axis=1),
             transit_ms=transit.reshape(-1, width).sum(axis=1),
-            ip_bytes=np.bincount(rows["handshake"], rows["bytes"], handshakes).astype(np.float64),
+            ip_bytes=ip_bytes.astype(np.float64),
         )

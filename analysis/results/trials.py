@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pqike.analysis.results import causes, statistics
-from pqike.analysis.results.evaluate import CellResult, rounded, time_estimates
+from pqike.analysis.results import statistics
+from pqike.analysis.results.evaluate import CellResult, counted_causes, rounded, time_estimates
 from pqike.analysis.results.handshakes import Evidence, fragment_rows, gather
 from pqike.analysis.results.observation import Observation
 from pqike.analysis.results.verdict import VALID, Fault, find_faults
@@ -38,6 +38,8 @@ class Outcome:
     """For a cell that the bench itself has measured."""
     first_timeout_ms: float | None = None
     """What a lost packet can cost, where IKE's timer does not say."""
+    counts_causes: bool = False
+    """Every handshake was meant to succeed, so the summary says why each one failed."""
 
 
 def evaluate_trials(
@@ -62,11 +64,9 @@ def evaluate_trials(
     }
     failures = dict.fromkeys(trial.outcome for trial in outcome.trials if trial.outcome != DONE)
     if seen.probe_failed:
-        failures = {
-            f"{r.outcome}: {causes.remedy(r.outcome, cell)}": None
-            for r in evidence.records
-            if not r.established
-        }
+        failures = dict.fromkeys(explained for _, explained in counted_causes(evidence))
+    elif outcome.counts_causes:
+        failures |= dict.fromkeys(f"{n} {explained}" for n, explained in counted_causes(evidence))
     identity = cell.identity() | {"case": str(cell.case)}
     summary = {
         **identity,

@@ -71,6 +71,13 @@ def _cookies(evidence: Evidence) -> Iterator[str]:
             f"{count} handshakes had a cookie round, which one terminal alone would not have; "
             "set dos_protection=no, or use --serial"
         )
+        unanswered = evidence.passages.unanswered_sa_inits()
+        if unanswered and not evidence.observation.socket_drops:
+            yield (
+                f"{unanswered} IKE_SA_INIT requests that the link delivered went unanswered and "
+                "waited for their timers; the likely cause is the responder's limit on half-open "
+                "SAs from one address (charon.block_threshold, 5)"
+            )
 
 
 def _expected_transforms(cell: Cell) -> set[tuple[int, ...]]:
@@ -129,7 +136,8 @@ def _scheduling_lag(evidence: Evidence) -> Iterator[str]:
     established = [
         (r.initiator_ms or 0, r.responder_ms or 0) for r in evidence.records if r.established
     ]
-    if not established:
+    # `_cookies` reports such a cell, in which the timers and not the pace bunch the handshakes.
+    if not established or any(handshake.cookie_rounds for handshake in evidence.captured.values()):
         return
     processing = np.array(established) @ watched
     cpu_ms = float(np.multiply(seen.cpu_ms_each, settings.slowdowns) @ watched)

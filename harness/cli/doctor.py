@@ -3,7 +3,7 @@
 import typer
 
 from pqike.errors import PrerequisiteError
-from pqike.harness.cli import bench, selection
+from pqike.harness.cli import bench, scenario, selection
 from pqike.harness.cli.output import Format, FormatOption, print_rows
 
 
@@ -11,8 +11,11 @@ def _check_machine(form: Format) -> None:
     from dataclasses import asdict
 
     from pqike.harness.machine import examine_machine
+    from pqike.harness.scenarios.needs import examine_needs
+    from pqike.harness.scenarios.scenario import load_scenario
 
     findings, usable = examine_machine()
+    findings += [examine_needs(load_scenario(name)) for name in scenario.Name]
     print_rows([asdict(finding) for finding in findings], form)
     if not usable:
         raise PrerequisiteError("neither runtime works here; `predict` and `fragments` still do")

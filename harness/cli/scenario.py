@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
-from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -115,11 +114,11 @@ def scenario(
 ) -> None:
     """Measure life after the handshake, or set IKEv2 beside other protocols."""
     from pqike.analysis.spec.experiment import limit_total, parse_assignments
+    from pqike.harness.scenarios.scenario import load_scenario
 
-    if name in (Name.TRAFFIC, Name.REKEY):
+    chosen = load_scenario(name)
+    if chosen.needs_mavlink:
         require_extra("pymavlink", "mavlink", f"the scenario {name}")
-    module = "yardsticks.scenario" if name is Name.YARDSTICKS else f"scenarios.{name}"
-    chosen: Scenario = import_module(f"pqike.harness.{module}").SCENARIO
     settings = selection.with_cpu_limit(assignments, cpu_limit)
     defaults = {"child_sa": "yes", **chosen.settings}
     settings += [f"{k}={v}" for k, v in defaults.items() if k not in parse_assignments(settings)]

@@ -208,4 +208,5 @@ SCENARIO = Scenario(
     trial_columns=("packets_lost",),
     options={"switch_to": ["x25519+mlkem768/falcon512"]},
     at_once=3,
+    needs_mavlink=True,
 )

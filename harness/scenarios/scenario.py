@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pqike.analysis.link.definition import Profile
@@ -44,6 +45,9 @@ class Scenario:
     settings: Mapping[str, str] = field(default_factory=dict)
     at_once: int = 4
     gateways: int = 1
+    programs: Sequence[str] = ()
+    """The Debian packages of what it runs on the nodes, beyond what the bench does."""
+    needs_mavlink: bool = False
 
     def describe(self) -> dict[str, object]:
         """All that the report needs, for run.json."""
@@ -64,6 +68,12 @@ class Scenario:
             stage.seen = outcome.evaluated
         arguments = stage.seen, outcome, list(self.columns), self.trial_columns, attempt
         return stage.seen, await station.in_background(evaluate_trials, *arguments)
+
+
+def load_scenario(name: str) -> Scenario:
+    module = "yardsticks.scenario" if name == "yardsticks" else f"scenarios.{name}"
+    scenario: Scenario = import_module(f"pqike.harness.{module}").SCENARIO
+    return scenario
 
 
 def as_case(cell: Cell, name: str, algorithms: str = "", **values: float | str) -> Cell:

@@ -10,6 +10,7 @@ from pqike.analysis.results.handshakes import Evidence
 from pqike.analysis.results.trials import Outcome, Trial
 from pqike.analysis.results.verdict import Fault
 from pqike.analysis.spec.cell import Cell
+from pqike.analysis.spec.settings import Settings
 from pqike.errors import InputError
 from pqike.harness.lane.configs import PeerConfig
 from pqike.harness.lane.templates import Connection, Options
@@ -30,7 +31,7 @@ def _cells(cell: Cell, terminals: list[int]) -> Iterator[Cell]:
             f"a storm's terminals have their own addresses, but {cell.profile.name} has a NAT"
         )
     # The terminals share one certificate, which a cache would verify only once.
-    cell = with_defaults(cell, dos_protection=True, cert_cache=False)
+    cell = with_defaults(cell, dos_protection=True, cert_cache=False, receive_buffer=_USUAL_BUFFER)
     if cell.settings.load or cell.settings.cpu_limit < 100:
         cell = with_defaults(cell, constrained="responder")
         if cell.settings.constrained != "responder":
@@ -55,8 +56,10 @@ class _StormConfig(PeerConfig):
 
     def plugin_options(self) -> dict[str, Options]:
         options = super().plugin_options()
-        if self.side is RESPONDER and "receive_buffer" not in self.cell.settings.model_fields_set:
-            options["socket-default"] = {"receive_buffer": _USUAL_BUFFER}
+        if self.side is INITIATOR:
+            # The setting is the gateway's. This socket stands for those of all terminals.
+            size = max(self.cell.settings.receive_buffer, Settings().receive_buffer)
+            options["socket-default"] = {"receive_buffer": size}
         return options
 
     def connections(self) -> dict[str, Connection]:
@@ -144,7 +147,7 @@ async def _run(stage: Stage) -> Outcome:
     medians = {k: float(np.median([t.values[k] for t in trials])) for k in trials[0].values}
     figures = {"terminals": count, **medians}
     figures["terminals_failed"] = sum(t.values["terminals_failed"] for t in trials)
-    return Outcome(trials, figures, faults, _from_capture, ("socket-drops",))
+    return Outcome(trials, figures, faults, _from_capture, ("socket-drops",), counts_causes=True)
 
 
 SCENARIO = Scenario(
@@ -154,8 +157,9 @@ SCENARIO = Scenario(
     reading=(
         "A trial is one storm: all terminals connect at once, each from its own address, over one "
         "shared link, to a gateway with cookies on and the usual socket buffer. It fails if any "
-        "terminal gives up. Failed terminals are summed over the storms, and the other columns are "
-        "medians. One daemon stands for all terminals, so their starts are spread as shown."
+        "terminal fails. Failed terminals and their causes are summed over the storms, and the "
+        "other columns are medians. One daemon stands for all terminals, so their starts are "
+        "spread as shown."
     ),
     cells=_cells,
     run=_run,

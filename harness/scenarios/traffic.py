@@ -136,4 +136,6 @@ SCENARIO = Scenario(
     suites=("x25519+mlkem768/mldsa65",),
     settings={"cipher": "aes256gcm16,chacha20poly1305,ascon128a,aes256-sha256"},
     at_once=1,
+    programs=("iperf3",),
+    needs_mavlink=True,
 )
