@@ -11,7 +11,7 @@ from pqike.analysis.spec.settings import Settings
 from pqike.analysis.spec.suite import Suite
 from pqike.errors import unknown
 
-STANDINGS = ("standard", "selected", "candidate", "superseded")
+STANDINGS = ("standard", "selected", "candidate", "unknown", "superseded")
 
 
 class Security(NamedTuple):

@@ -16,21 +16,21 @@ _CA_EXTENSIONS = 17 + 16 + 31  # basicConstraints, keyUsage and subjectKeyIdenti
 _NULL_PARAMETERS = 2
 _PSS_PARAMETERS = 54
 _RSA_PUBLIC_KEY_IDENTIFIER = 15
-_EC_PUBLIC_KEY_IDENTIFIER = {256: 21, 384: 18, 521: 18}
+_OID_OF_EC_KEY = 9
 
 
 def identifier_bytes(signature: Signature) -> int:
     """The AlgorithmIdentifier of a signature, in a certificate or an AUTH payload."""
-    parameters = (
-        _PSS_PARAMETERS if signature.pss else _NULL_PARAMETERS * (signature.pki_type == "rsa")
-    )
-    return len(algorithm_identifier(signature.oid)) + parameters
+    bare = len(algorithm_identifier(signature.oid))
+    if signature.pki_type != "rsa":
+        return bare
+    return bare + (_PSS_PARAMETERS if signature.pss else _NULL_PARAMETERS)
 
 
 def _public_key_info_bytes(signature: Signature) -> int:
     identifier = identifier_bytes(signature)
     if signature.pki_type == "ecdsa":
-        identifier = _EC_PUBLIC_KEY_IDENTIFIER[signature.pki_bits]
+        identifier = _OID_OF_EC_KEY + len(algorithm_identifier(signature.curve))
     elif signature.pki_type == "rsa":
         identifier = _RSA_PUBLIC_KEY_IDENTIFIER
     return der(identifier + der(1 + signature.public_key_bytes))

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -57,8 +57,14 @@ class Signature(Algorithm):
     seed_bytes: int
     pki_type: str
     pki_bits: int
+    curve: str
+    """The OID of an ECDSA key's curve."""
     scheme: str
     """strongSwan's name for the scheme. The oqs plugin uses the row's name."""
+    runnable: bool = True
+    """Whether our daemon can sign with it. The others can only be sized."""
+    estimated: bool = False
+    """Whether `signature_bytes` is a guess."""
 
     @property
     def has_keys(self) -> bool:
@@ -97,15 +103,21 @@ def _load(kind: type[RowT], file: str) -> dict[str, RowT]:
         bool: "yes".__eq__,
         str: str,
     }
+    defaults = {f.name for f in fields(kind) if f.default is not MISSING}
+
+    def build(row: dict[str, str]) -> RowT:
+        """A column that a file leaves out has its default, or else is empty."""
+        wanted = (f for f in fields(kind) if f.name in row or f.name not in defaults)
+        return kind(**{f.name: convert[f.type](row.get(f.name, "")) for f in wanted})
+
     with (DATA / "images" / "catalogue" / file).open(encoding="utf-8") as stream:
-        return {
-            row["name"]: kind(**{f.name: convert[f.type](row[f.name]) for f in fields(kind)})
-            for row in csv.DictReader(stream)
-        }
+        return {row["name"]: build(row) for row in csv.DictReader(stream)}
 
 
 KEY_EXCHANGES = _load(KeyExchange, "key-exchanges.csv")
 SIGNATURES = _load(Signature, "signatures.csv")
+OTHER_SIGNATURES = _load(Signature, "other-signatures.csv")
+"""Those for which strongSwan's `pki` makes no keys: further curves, and what cannot be run."""
 CIPHERS = _load(Cipher, "ciphers.csv")
 
 _NICKNAMES = {

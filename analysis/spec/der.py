@@ -1,6 +1,6 @@
 """The little DER that the catalogue, the size model and reissuing need (X.690)."""
 
-INTEGER, BIT_STRING, OCTET_STRING, OID, SEQUENCE = 0x02, 0x03, 0x04, 0x06, 0x30
+INTEGER, BIT_STRING, OCTET_STRING, OID, SEQUENCE, SET = 0x02, 0x03, 0x04, 0x06, 0x30, 0x31
 
 
 def encoded_size(content_bytes: int) -> int:
@@ -39,6 +39,10 @@ def content(element: bytes) -> bytes:
     return element[slice(*_bounds(element, 0))]
 
 
+def first_element(data: bytes) -> bytes:
+    return data[: _bounds(data, 0)[1]]
+
+
 def children(element: bytes) -> list[bytes]:
     """The whole encoding of each element in a sequence."""
     body, at, found = content(element), 0, []
@@ -49,18 +53,18 @@ def children(element: bytes) -> list[bytes]:
     return found
 
 
-def _certificate_field(certificate: bytes, position: int) -> bytes:
-    """Positions count from the serial number, since version 1 has no version field."""
+def certificate_fields(certificate: bytes) -> list[bytes]:
+    """From the serial number on, since version 1 has no version field."""
     fields = children(children(certificate)[0])
-    return fields[position + (fields[0][0] != INTEGER)]
+    return fields if fields[0][0] == INTEGER else fields[1:]
 
 
 def subject(certificate: bytes) -> bytes:
-    return _certificate_field(certificate, 4)
+    return certificate_fields(certificate)[4]
 
 
 def public_key_info(certificate: bytes) -> bytes:
-    return _certificate_field(certificate, 5)
+    return certificate_fields(certificate)[5]
 
 
 def signature_value(certificate: bytes) -> bytes:

@@ -11,8 +11,10 @@ from cryptography import x509
 
 from pqike.analysis.spec import der
 from pqike.analysis.spec.catalogue import Signature
-from pqike.analysis.spec.certificate_files import Certificate, PrivateKey, read_folder
+from pqike.analysis.spec.certificate_files import Certificate
+from pqike.analysis.spec.certificate_folder import read_folder
 from pqike.analysis.spec.chain import MOST_CAS, PEERS, ChainShape, PeerShape
+from pqike.analysis.spec.private_keys import PrivateKey
 from pqike.errors import InputError
 
 _ROLE_WORDS = ("initiator|client|terminal", "responder|server|gateway")
@@ -110,15 +112,12 @@ def check_usable(certificate: Certificate) -> None:
         raise InputError(
             f"{certificate} is not valid until {parsed.not_valid_before_utc:%Y-%m-%d %H:%M} UTC"
         )
-    _ = certificate.algorithm
 
 
 def _assemble(folder: Path) -> OwnChain:
-    found = list(read_folder(folder))
-    certificates = list(
-        {c.encoded: c for c in reversed(found) if isinstance(c, Certificate)}.values()
-    )[::-1]
-    keys = [key for key in found if isinstance(key, PrivateKey)]
+    found = read_folder(folder)
+    certificates = list({c.encoded: c for c in reversed(found.certificates)}.values())[::-1]
+    keys = found.keys
     leaves = _choose_leaves(certificates)
     paths = {
         role: _path_to_root(leaf, certificates) for role, leaf in zip(PEERS, leaves, strict=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from pqike.analysis.spec.catalogue import (
     KEY_EXCHANGES,
-    SIGNATURES,
     KeyExchange,
     Signature,
     find,
     require,
 )
 from pqike.analysis.spec.sets import SETS, find_set
+from pqike.analysis.spec.signatures import require_signature
 from pqike.errors import InputError, unknown
 
 MAX_ADDITIONAL_EXCHANGES = 7  # RFC 9370, section 2.2.1
@@ -58,7 +58,7 @@ def parse_suite(text: str) -> Suite:
             )
         if len(set(chosen)) < len(chosen):
             raise InputError("it names a key exchange twice, which IKEv2 does not allow")
-        return Suite(chosen, require(SIGNATURES, "signature", signature))
+        return Suite(chosen, require_signature(signature))
     except InputError as error:
         raise InputError(f"suite {text!r}: {error}") from None
 
