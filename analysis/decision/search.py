@@ -18,7 +18,7 @@ from pqike.analysis.decision.security import (
 from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import Distribution
 from pqike.analysis.model.prediction import cpu_ms, for_each, unsupported
-from pqike.analysis.spec.algorithms import algorithms
+from pqike.analysis.spec.algorithms import cryptography_of, is_sound, objections
 from pqike.analysis.spec.catalogue import KEY_EXCHANGES, SIGNATURES
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.requirement import Requirement
@@ -62,7 +62,7 @@ class Merits:
         """Immaturity, reliance on IP fragments, and lack of a hybrid; in order of weight."""
         suite = self.cell.suite
         return (
-            standing_of(algorithms(suite, self.cell.settings)),
+            standing_of(cryptography_of(suite, self.cell.settings)),
             any(step.ip_fragmented for step in self._steps),
             not is_hybrid(suite),
         )
@@ -115,26 +115,37 @@ def _unbeaten(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def admitted(cells: Sequence[Cell], policies: Sequence[Policy]) -> list[Cell]:
-    left = [cell for cell in cells if not unsupported(cell.suite, cell.settings)]
+    """Whatever the policies, nothing flawed or outdated is admitted."""
+    possible = [cell for cell in cells if not unsupported(cell.suite, cell.settings)]
+    left = [cell for cell in possible if is_sound(cell.suite, cell.settings)]
+    if possible and not left:
+        rows = cryptography_of(possible[0].suite, possible[0].settings)
+        row = next(filter(objections, rows))
+        raise NothingAdmitted(
+            f"no suite meets the policy {' and '.join(p.name for p in policies)}, since none "
+            f"admits what is flawed or outdated ({row.name}: {'; '.join(objections(row))})"
+        )
     for position, policy in enumerate(policies):
         if not (kept := [cell for cell in left if policy.admits(cell.suite, cell.settings)]):
             earlier = " and ".join(p.name for p in policies[:position])
+            subject = f"no suite that meets {earlier} also" if earlier else "no suite"
             raise NothingAdmitted(
-                f"no suite {f'that meets {earlier} also ' * bool(earlier)}meets the policy "
-                f"{policy.name} ({policy.meaning})",
-                left,
+                f"{subject} meets the policy {policy.name} ({policy.meaning}){_closest(left)}"
             )
         left = kept
     return left
 
 
+def _closest(cells: Sequence[Cell]) -> str:
+    best = max(map(Merits, cells), key=lambda m: (m.security, -m.bytes), default=None)
+    if not best:
+        return ""
+    cell = best.cell
+    return f"; the closest is {cell.suite.name} with {cell.settings.cipher} ({best.security.label})"
+
+
 class NothingAdmitted(InputError):
     exit_status = 1
-
-    def __init__(self, reason: str, nearest: Sequence[Cell]) -> None:
-        best = max(map(Merits, nearest), key=lambda m: (m.security, -m.bytes), default=None)
-        closest = f"; the closest is {best.cell.suite.name} ({best.security.label})" if best else ""
-        super().__init__(reason + closest)
 
 
 def _candidates(peer_ms: float | None, cell: Cell) -> list[Candidate]:
@@ -212,12 +223,13 @@ def pareto_front(candidates: Sequence[Candidate]) -> list[Candidate]:
 def against(candidate: Candidate, choice: Candidate) -> str:
     """What a runner-up offers, and why it is not the choice."""
     own, chosen = candidate.merits, choice.merits
-    offers = [
-        *["faster"] * (candidate.mean_ms * _AS_FAST < choice.mean_ms),
-        *["stronger"] * (own.security > chosen.security),
-    ]
+    offers = []
+    if candidate.mean_ms * _AS_FAST < choice.mean_ms:
+        offers.append("faster")
+    if own.security > chosen.security:
+        offers.append("stronger")
     reservations = (
-        f"not yet a standard ({STANDINGS[own.reservations[0]]})",
+        f"no NIST or IETF standard ({STANDINGS[own.reservations[0]]})",
         "needs IP fragments",
         "not a hybrid",
     )

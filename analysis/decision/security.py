@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pqike.analysis.spec.algorithms import algorithms, runs_on_stock
-from pqike.analysis.spec.catalogue import Algorithm
+from pqike.analysis.spec.algorithms import cryptography_of, runs_on_stock, signers
+from pqike.analysis.spec.catalogue import Algorithm, Cipher
 from pqike.analysis.spec.sets import SETS
 from pqike.analysis.spec.settings import Settings
 from pqike.analysis.spec.suite import Suite
 from pqike.errors import unknown
 
-STANDINGS = ("standard", "selected", "candidate", "unknown", "superseded")
+STANDINGS = ("standard", "selected", "iso", "unknown", "unselected", "superseded")
+"""From the most mature. The algorithms of `iso` have no standard from NIST or the IETF."""
 
 
 class Security(NamedTuple):
@@ -35,10 +36,13 @@ class Security(NamedTuple):
 
 
 def security_of(suite: Suite, settings: Settings) -> Security:
-    """The strongest key exchange counts, and the weakest signature of the chain."""
-    key_exchange = max(row.nist_level for row in suite.key_exchanges)
-    signers = algorithms(suite, settings)[len(suite.key_exchanges) :]
-    authentication = min(row.nist_level for row in signers)
+    """The strongest key exchange counts, and the weakest signature of the chain.
+
+    The keys that are exchanged are no harder to find than the cipher's own.
+    """
+    strongest = max(row.nist_level for row in suite.key_exchanges)
+    key_exchange = min(strongest, settings.cipher_row.nist_level)
+    authentication = min(row.nist_level for row in signers(suite, settings))
     return Security(min(key_exchange, authentication), key_exchange, authentication > 0)
 
 
@@ -46,7 +50,7 @@ def is_hybrid(suite: Suite) -> bool:
     return len({bool(row.nist_level) for row in suite.key_exchanges}) == 2
 
 
-def standing_of(rows: Iterable[Algorithm]) -> int:
+def standing_of(rows: Iterable[Algorithm | Cipher]) -> int:
     """The least mature, as an index of STANDINGS."""
     return max(STANDINGS.index(row.standing) for row in rows)
 
@@ -58,40 +62,43 @@ class Policy:
     admits: Callable[[Suite, Settings], bool]
 
 
-def _is_sound(suite: Suite, settings: Settings) -> bool:
-    rows = algorithms(suite, settings)
-    sound = not any(row.flaw or row.standing == "superseded" for row in rows)
-    return sound and security_of(suite, settings).key_exchange > 0
-
-
 def _is_cnsa2(suite: Suite, settings: Settings) -> bool:
-    signers = {row.name for row in algorithms(suite, settings)[len(suite.key_exchanges) :]}
+    """The set's order counts: ML-KEM-1024 must be the additional key exchange."""
     named = SETS["cnsa2"]
-    return suite.name in named.suites and settings.cipher in named.ciphers and len(signers) == 1
+    one_scheme = set(signers(suite, settings)) == {suite.signature}
+    return suite.name in named.suites and settings.cipher in named.ciphers and one_scheme
 
 
 def _levels(level: int) -> list[Policy]:
     return [
         Policy(
             f"nist-l{level}",
-            f"Key exchange and signatures of NIST level {level} or more",
+            f"Key exchange, signatures and cipher of NIST level {level} or more",
             lambda *cell: security_of(*cell).overall >= level,
         ),
         Policy(
             f"kem-l{level}",
-            f"A key exchange of NIST level {level} or more, with any signature",
+            f"Key exchange and cipher of NIST level {level} or more, with any signature",
             lambda *cell: security_of(*cell).key_exchange >= level,
         ),
     ]
 
 
-SOUND = Policy("sound", "Nothing superseded, flawed or classical-only; always applies", _is_sound)
-ANY = Policy("any", "Lifts the policy sound", lambda *_: True)
+SOUND = Policy(
+    "sound",
+    "A post-quantum key exchange; applies unless any is given",
+    lambda *cell: security_of(*cell).key_exchange > 0,
+)
+ANY = Policy("any", "Classical key exchanges too, but still nothing flawed", lambda *_: True)
 POLICIES = {
     policy.name: policy
     for policy in (
         SOUND,
-        Policy("cnsa2", "The set cnsa2, with AES-256-GCM", _is_cnsa2),
+        Policy(
+            "cnsa2",
+            "ECP-384 or MODP-3072/4096, then ML-KEM-1024; ML-DSA-87; AES-256-GCM",
+            _is_cnsa2,
+        ),
         *(policy for level in range(1, 6) for policy in _levels(level)),
         Policy("hybrid", "A classical and a post-quantum key exchange", lambda s, _: is_hybrid(s)),
         Policy(
@@ -101,8 +108,8 @@ POLICIES = {
         ),
         Policy(
             "standardised",
-            "Only algorithms with a final standard",
-            lambda *cell: standing_of(algorithms(*cell)) == 0,
+            "Only algorithms and ciphers with a final standard from NIST or the IETF",
+            lambda *cell: standing_of(cryptography_of(*cell)) == 0,
         ),
         Policy("stock", "Runs on unpatched strongSwan 6.1.0", runs_on_stock),
         ANY,

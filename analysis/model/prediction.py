@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from pqike.analysis.link.definition import CLEAN, Profile
 from pqike.analysis.model import messages
 from pqike.analysis.model.certificates import chain_shape
 from pqike.analysis.model.distribution import CERTAIN_FAILURE, Distribution
@@ -12,7 +13,13 @@ from pqike.analysis.model.shape import Shape
 from pqike.analysis.model.simulation import PACKET_BUDGET
 from pqike.analysis.model.timing import has_exact_model, setup_time
 from pqike.analysis.parallel import Result, on_all_cores
-from pqike.analysis.spec.algorithms import algorithms, missing_from_stock
+from pqike.analysis.spec.algorithms import (
+    cryptography_of,
+    leaf_signatures,
+    missing_from_stock,
+    objections,
+    signers,
+)
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.chain import SAME
 from pqike.analysis.spec.settings import (
@@ -21,6 +28,7 @@ from pqike.analysis.spec.settings import (
     STOCK_MAX_PACKET,
     Settings,
 )
+from pqike.analysis.spec.signatures import UNKNOWN
 from pqike.analysis.spec.suite import Suite
 
 _MOST_DATAGRAM_BYTES = 65_507
@@ -68,6 +76,23 @@ def unsupported(suite: Suite, settings: Settings) -> str | None:
     if settings.certs and settings.chain != SAME:
         return "--certs gives the chain, so the setting chain does not apply"
     return None
+
+
+def cannot_be_run(suite: Suite, settings: Settings) -> str | None:
+    """Why the combination can be predicted, but not measured."""
+    reasons = settings.certs.obstacles if settings.certs else ()
+    lacking = [f"the daemon lacks {r.title}" for r in signers(suite, settings) if not r.runnable]
+    if not reasons and not lacking:
+        return None
+    return (
+        f"{suite.name} cannot be measured: {(reasons or lacking)[0]}; "
+        "`pqike predict` and --predict-only still give its sizes"
+    )
+
+
+def is_estimated(suite: Suite, settings: Settings) -> bool:
+    """Whether IKE_AUTH's size, and all that follows from it, rests on a guessed signature."""
+    return any(row.estimated for row in leaf_signatures(suite, settings))
 
 
 def _ip_fragmented(exchanges: list[messages.Exchange]) -> str:
@@ -131,7 +156,7 @@ def stock_exchanges(suite: Suite, settings: Settings) -> list[messages.Exchange]
     return messages.exchanges(suite, stock)
 
 
-def gateway_needs(suite: Suite, settings: Settings) -> list[str]:
+def gateway_needs(suite: Suite, settings: Settings, link: Profile = CLEAN) -> list[str]:
     """What a real gateway must change from strongSwan's defaults to run the suite."""
     if unsupported(suite, settings):
         return []
@@ -147,7 +172,7 @@ def gateway_needs(suite: Suite, settings: Settings) -> list[str]:
         needs.append("a message exceeds 64 KB, which stock strongSwan cannot send")
     if suite.signature.pss:
         needs.append("set charon.rsa_pss to yes")
-    if names := _ip_fragmented(messages.exchanges(suite, settings)):
+    if names := _ip_fragmented(messages.exchanges(suite, settings, link)):
         needs.append(f"{names} exceeds the MTU, so the path must let IP fragments through")
     return [need for need in needs if need]
 
@@ -155,11 +180,21 @@ def gateway_needs(suite: Suite, settings: Settings) -> list[str]:
 def _caveats(suite: Suite, settings: Settings) -> Iterator[tuple[str, str]]:
     for name in missing_from_stock(suite, settings):
         yield name, "not in stock strongSwan 6.1.0"
-    for row in algorithms(suite, settings):
-        if row.standing == "superseded":
-            yield row.name, "superseded"
-        if row.flaw:
-            yield row.name, row.flaw
+    for row in cryptography_of(suite, settings):
+        yield from ((row.name, objection) for objection in objections(row))
+        if row.standing == UNKNOWN:
+            yield row.name, "not a known algorithm, so it counts as having no NIST level"
+    for row in leaf_signatures(suite, settings):
+        if row.estimated:
+            guess = f"its signature is taken to be {row.signature_bytes:,} bytes"
+            yield row.name, f"{guess}, so IKE_AUTH's size and the times are estimates"
+    if own := settings.certs:
+        if own.responder_signature:
+            yield own.label, f"the responder signs with {own.signer(suite.signature, False).name}"
+        yield from ((own.label, obstacle) for obstacle in own.obstacles)
+    else:
+        unrunnable = (row for row in signers(suite, settings) if not row.runnable)
+        yield from ((row.name, "can be predicted, but not measured") for row in unrunnable)
 
 
 def caveat_lines(cells: Iterable[tuple[Suite, Settings]]) -> list[str]:

@@ -7,10 +7,12 @@ from pqike.analysis.decision.security import Security, security_of
 from pqike.analysis.report import tables, text
 from pqike.analysis.results import statistics
 from pqike.analysis.results.folder import Results, Row
+from pqike.analysis.spec.algorithms import is_sound
 from pqike.analysis.spec.settings import settings_of
 from pqike.analysis.spec.suite import parse_suite
 
 _MOST_NAMED = 4
+_UNSOUND = "flawed or outdated"
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,10 @@ class Entry:
     def security(self) -> Security:
         return security_of(parse_suite(self.cell["suite"]), settings_of(self.cell))
 
+    @cached_property
+    def sound(self) -> bool:
+        return is_sound(parse_suite(self.cell["suite"]), settings_of(self.cell))
+
     @property
     def bytes(self) -> float:
         return float(self.cell["mean_ip_bytes"])
@@ -32,6 +38,8 @@ class Entry:
 
     def beats(self, other: "Entry") -> bool:
         """Times and failures count only where their intervals separate them."""
+        if other.sound and not self.sound:
+            return False
         fails_more = self.cell["failure_share_low"] > other.cell["failure_share_high"]
         if fails_more or other.clearly_faster(self) or not self.security.covers(other.security):
             return False
@@ -69,7 +77,7 @@ def fastest(entries: list[Entry]) -> list[Entry]:
 
 
 def baseline(entries: list[Entry]) -> Entry | None:
-    classical = (entry for entry in entries if not any(entry.security))
+    classical = (entry for entry in entries if entry.sound and not any(entry.security))
     return min(classical, key=lambda e: (e.cell["suite"] != "x25519/ed25519", e.name), default=None)
 
 
@@ -77,8 +85,11 @@ def ratio_to(entry: Entry, base: Entry) -> statistics.Estimate:
     return statistics.ratio(statistics.mean_of(entry.cell), statistics.mean_of(base.cell))
 
 
-def _tier(security: Security) -> tuple[int, str]:
+def _tier(entry: Entry) -> tuple[int, str]:
     """Whatever is post-quantum in part only is one tier for each part."""
+    security = entry.security
+    if not entry.sound:
+        return -1, _UNSOUND
     if security.overall:
         return 2 + security.overall, f"post-quantum, {security.label}"
     if security.key_exchange:
@@ -89,7 +100,7 @@ def _tier(security: Security) -> tuple[int, str]:
 def _leaders(entries: list[Entry]) -> dict[str, list[Entry]]:
     tiers: dict[tuple[int, str], list[Entry]] = {}
     for entry in entries:
-        tiers.setdefault(_tier(entry.security), []).append(entry)
+        tiers.setdefault(_tier(entry), []).append(entry)
     return {tier[1]: fastest(tiers[tier]) for tier in sorted(tiers, reverse=True)}
 
 
@@ -126,7 +137,8 @@ def headline(profiles: dict[str, list[Entry]]) -> str:
     )
     if len(entries) == 1:
         return f"On {profile}, {best.name} ({tier}) has {figures}"
-    sentence = f"On {profile}, {best.name} leads the strongest suites measured ({tier}): {figures}"
+    group = "the strongest suites measured" if best.sound else "the suites measured"
+    sentence = f"On {profile}, {best.name} leads {group} ({tier}): {figures}"
     return sentence + f" The data does not separate it from {_names(ties)}." * bool(ties)
 
 
@@ -145,7 +157,7 @@ def front_rows(entries: list[Entry]) -> list[Row]:
     return [
         {
             "suite": entry.name,
-            "security": entry.security.label,
+            "security": entry.security.label if entry.sound else _UNSOUND,
             "mean ms": text.with_interval(entry.cell, "mean"),
             "bytes": f"{entry.bytes:,.0f}",
         }

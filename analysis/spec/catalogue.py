@@ -91,6 +91,10 @@ class Cipher(Transform):
     icv_bytes: int
     proposal: str
     esp_proposal: str
+    nist_level: int = 0
+    """NIST defines the levels 1, 3 and 5 by the search for a key of 128, 192 and 256 bits."""
+    standing: str = "standard"
+    flaw: str = ""
 
 
 RowT = TypeVar("RowT", bound=Row)
@@ -123,6 +127,7 @@ CIPHERS = _load(Cipher, "ciphers.csv")
 _NICKNAMES = {
     "curve25519": "x25519",
     "curve448": "x448",
+    **{f"brainpool{bits}": f"ecp{bits}bp" for bits in (256, 384, 512)},
     "chacha20": "chacha20poly1305",
     "aes256gcm": "aes256gcm16",
     "aes128gcm": "aes128gcm16",

@@ -1,12 +1,16 @@
 """Certificate chains: those that the bench issues, and the shape of any chain."""
 
+import operator
 import re
 from dataclasses import dataclass
 from functools import cache
 
+from pydantic import Field
+
 from pqike import DATA
 from pqike.analysis.spec import documents
-from pqike.analysis.spec.catalogue import SIGNATURES, Signature, require
+from pqike.analysis.spec.catalogue import Signature
+from pqike.analysis.spec.signatures import require_signature, signature_named, with_pss
 
 PEERS = ("initiator", "responder")
 SAME = "same"
@@ -49,16 +53,25 @@ class PeerShape(documents.Document):
     identity_bytes: int
     certificate_bytes: tuple[int, ...]
     """What the peer sends: its leaf, then its intermediates."""
+    self_signed: bool = Field(default=False, exclude_if=operator.not_)
+    """The other peer then trusts this very leaf."""
 
 
 class ChainShape(documents.Document):
-    """All of a chain that shows on the wire."""
+    """All of a chain that shows on the wire.
+
+    A cell's ID is a hash of its JSON, so the fields that few chains use are left out when empty.
+    """
 
     initiator: PeerShape
     responder: PeerShape
     label: str = ""
     fingerprint: str = ""
     ca_schemes: tuple[str, ...] = ()
+    responder_signature: Signature | None = Field(default=None, exclude_if=operator.not_)
+    """Where it is not the initiator's, which names the suite."""
+    obstacles: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    """Why the chain can be sized, but not measured."""
 
     def __str__(self) -> str:
         return self.label
@@ -69,6 +82,21 @@ class ChainShape(documents.Document):
     @property
     def has_intermediates(self) -> bool:
         return any(len(self.of(role).certificate_bytes) > 1 for role in PEERS)
+
+    @property
+    def sent_unasked(self) -> bool:
+        """A CERTREQ would keep intermediates back, and cannot name a self-signed leaf."""
+        return self.has_intermediates or any(self.of(role).self_signed for role in PEERS)
+
+    def asks(self, initiator: bool) -> bool:
+        """Whether that peer sends a CERTREQ."""
+        return not self.responder.self_signed if initiator else not self.sent_unasked
+
+    def signer(self, suite: Signature, initiator: bool) -> Signature:
+        """What that peer signs with. charon.rsa_pss is set for both, or for neither."""
+        if initiator or not self.responder_signature:
+            return suite
+        return with_pss(self.responder_signature) if suite.pss else self.responder_signature
 
 
 @cache
@@ -83,10 +111,10 @@ def canonical_chain(text: str) -> str:
     levels = [part.strip() for part in re.sub(r"sphincs\+", "sphincs", text.lower()).split("+")]
     if len(levels) > MOST_CAS:
         raise ValueError(f"but a chain can have at most {MOST_CAS} CAs")
-    signing = {name: row for name, row in SIGNATURES.items() if row.has_keys}
-    return "+".join(
-        level if level == SAME else require(signing, "CA scheme", level).name for level in levels
-    )
+    names = [n if n == SAME else require_signature(n, "CA scheme").name for n in levels]
+    if "psk" in names:
+        raise ValueError("but a pre-shared key cannot sign a certificate")
+    return "+".join(names)
 
 
 def members(leaves: Signature, chain: str) -> list[Member]:
@@ -95,7 +123,7 @@ def members(leaves: Signature, chain: str) -> list[Member]:
     for level, scheme in enumerate(chain.split("+")):
         own = names.intermediate if level else names.root
         subject, serial = (text.format(level=level) for text in (own.subject, own.serial))
-        signature = leaves if scheme == SAME else SIGNATURES[scheme]
+        signature = leaves if scheme == SAME else signature_named(scheme)
         issuer = Member(f"ca{level}", subject, serial, "", signature, issuer)
         issued.append(issuer)
     for role in PEERS:

@@ -21,6 +21,7 @@ from pqike.analysis.spec.profile import load_profile, shipped_profiles
 from pqike.analysis.spec.requirement import Requirement, parse_requirement
 from pqike.analysis.spec.sets import find_set
 from pqike.analysis.spec.settings import SETTABLE, Settings
+from pqike.analysis.spec.signatures import with_pss
 from pqike.analysis.spec.suite import Suite, expand_suites, parse_suite
 from pqike.errors import InputError, unknown
 
@@ -113,11 +114,13 @@ def _suites(selection: Selection, own: "OwnChain | None") -> list[tuple[Suite, t
             chosen.append((adapted, named.ciphers if named else ()))
     if selection.kems or selection.sigs:
         kems = selection.kems or ["x25519"]
-        sigs = selection.sigs or [own.signature.name if own else "ed25519"]
+        sigs = selection.sigs or ["ed25519"]
         limit_cells(len(kems) * len(sigs))
-        chosen += [(parse_suite(f"{kem}/{sig}"), ()) for kem in kems for sig in sigs]
+        for suite in (parse_suite(f"{kem}/{sig}") for kem in kems for sig in sigs):
+            signature = own.signature if own and not selection.sigs else suite.signature
+            chosen.append((replace(suite, signature=signature), ()))
     for signature in (suite.signature for suite, _ in chosen):
-        if own and signature.name.removesuffix("pss") != own.signature.name:
+        if own and signature not in (own.signature, with_pss(own.signature)):
             raise InputError(
                 f"the signature is {signature.name}, but the leaves in {own.label} are "
                 f"{own.signature.name}; choose key exchanges with --kem"

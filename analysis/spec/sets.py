@@ -58,8 +58,8 @@ _MAV_SIGNATURES = "mldsa44 mldsa65 mldsa87 falcon512 falcon1024 sphincs128s sphi
 SETS = {
     "default": SuiteSet("Classical, ML-KEM, ML-DSA and Falcon", tuple(_DEFAULT.split())),
     "cnsa2": SuiteSet(
-        "ML-KEM-1024, ML-DSA-87 and AES-256-GCM, alone or after a CNSA 1.0 exchange",
-        tuple(f"{first}mlkem1024/mldsa87" for first in ("ecp384+", "modp3072+", "modp4096+", "")),
+        "ML-KEM-1024, ML-DSA-87 and AES-256-GCM, after a CNSA 1.0 exchange",
+        tuple(f"{first}+mlkem1024/mldsa87" for first in ("ecp384", "modp3072", "modp4096")),
         ("aes256gcm16",),
     ),
     **{f"nist-l{level}": _nist_level(level) for level in (1, 3, 5)},

@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from pqike import DATA
-from pqike.analysis.spec.catalogue import CIPHERS, KEY_EXCHANGES, SIGNATURES, Algorithm, Transform
+from pqike.analysis.spec.catalogue import (
+    CIPHERS,
+    KEY_EXCHANGES,
+    OTHER_SIGNATURES,
+    SIGNATURES,
+    Algorithm,
+    Signature,
+    Transform,
+)
 from pqike.analysis.spec.sets import SETS
 from pqike.harness.cli.output import Format, FormatOption, print_rows, print_sections
 
@@ -19,6 +27,7 @@ _PRIVATE_OID_ARCS = ("1.3.9999.", "1.3.6.1.4.1.")
 class Topic(StrEnum):
     KEMS = "kems"
     SIGS = "sigs"
+    OTHER_SIGS = "other-sigs"
     CIPHERS = "ciphers"
     SETS = "sets"
     SUITES = "suites"
@@ -57,19 +66,24 @@ def _kems() -> Rows:
     ]
 
 
+def _signature(row: Signature) -> dict[str, object]:
+    return _algorithm(
+        row,
+        {
+            "public_key_bytes": row.public_key_bytes,
+            "signature_bytes": row.signature_bytes,
+            "id": row.oid,
+            "id_kind": "private" if row.oid.startswith(_PRIVATE_OID_ARCS) else "assigned",
+        },
+    )
+
+
 def _sigs() -> Rows:
-    return [
-        _algorithm(
-            row,
-            {
-                "public_key_bytes": row.public_key_bytes,
-                "signature_bytes": row.signature_bytes,
-                "id": row.oid,
-                "id_kind": "private" if row.oid.startswith(_PRIVATE_OID_ARCS) else "assigned",
-            },
-        )
-        for row in SIGNATURES.values()
-    ]
+    return list(map(_signature, SIGNATURES.values()))
+
+
+def _other_sigs() -> Rows:
+    return [_signature(row) | {"runnable": row.runnable} for row in OTHER_SIGNATURES.values()]
 
 
 def _ciphers() -> Rows:
@@ -80,6 +94,9 @@ def _ciphers() -> Rows:
             "proposal": row.proposal,
             **_transform_id(row),
             "stock": row.stock,
+            "nist_level": row.nist_level,
+            "standing": row.standing,
+            "flaw": row.flaw,
         }
         for row in CIPHERS.values()
     ]
@@ -148,7 +165,8 @@ def _policies() -> Rows:
 
 _TOPICS: dict[Topic, tuple[str, Callable[[], Rows]]] = {
     Topic.KEMS: ("Key exchanges", _kems),
-    Topic.SIGS: ("Signatures", _sigs),
+    Topic.SIGS: ("Signatures; `pqike list other-sigs` has Brainpool, SLH-DSA and more", _sigs),
+    Topic.OTHER_SIGS: ("Other signatures", _other_sigs),
     Topic.CIPHERS: ("Ciphers (--set cipher=NAME)", _ciphers),
     Topic.SETS: ("Sets (--suite NAME); `pqike list suites` has their members", _sets),
     Topic.SUITES: ("Suites", _suites),
@@ -172,7 +190,7 @@ def list_catalogue(
         names = {
             title if form is Format.TABLE else name: rows
             for name, (title, rows) in _TOPICS.items()
-            if form is not Format.TABLE or name is not Topic.SUITES
+            if form is not Format.TABLE or name not in (Topic.SUITES, Topic.OTHER_SIGS)
         }
         if form is Format.TABLE:
             names[_TOPICS[Topic.PROFILES][0]] = _profile_names

@@ -4,7 +4,7 @@ import itertools
 from typing import TYPE_CHECKING
 
 from pqike.harness.cli import selection
-from pqike.harness.cli.output import Format, FormatOption, print_rows, print_table
+from pqike.harness.cli.output import Format, FormatOption, note, print_rows, print_table
 
 if TYPE_CHECKING:
     from pqike.analysis.model.prediction import Prediction
@@ -19,7 +19,12 @@ _LEGEND = (
 
 
 def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
-    from pqike.analysis.model.prediction import caveat_lines, gateway_needs, stock_exchanges
+    from pqike.analysis.model.prediction import (
+        caveat_lines,
+        gateway_needs,
+        is_estimated,
+        stock_exchanges,
+    )
 
     return {
         **cell.identity(),
@@ -28,7 +33,8 @@ def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
         "method": prediction.time.method,
         **prediction.time.intervals(),
         "obstacle": prediction.obstacle,
-        "gateway_needs": gateway_needs(cell.suite, cell.settings),
+        "gateway_needs": gateway_needs(cell.suite, cell.settings, cell.profile),
+        "estimated": is_estimated(cell.suite, cell.settings),
         "caveats": caveat_lines([(cell.suite, cell.settings)]),
         "exchanges": [exchange.describe() for exchange in prediction.exchanges],
         "stock_exchanges": [e.describe() for e in stock_exchanges(cell.suite, cell.settings)],
@@ -37,14 +43,15 @@ def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
 
 def _table_row(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
     from pqike.analysis.model.distribution import QUANTILES
-    from pqike.analysis.model.prediction import stock_exchanges
+    from pqike.analysis.model.prediction import is_estimated, stock_exchanges
     from pqike.analysis.report import text
 
     auth, time = prediction.exchanges[-1].describe(), prediction.time
     figures = time.intervals()
     stock_auth = stock_exchanges(cell.suite, cell.settings)[-1].describe()
+    estimated = is_estimated(cell.suite, cell.settings)
     return {
-        "suite": cell.suite.name,
+        "suite": f"{cell.suite.name} (estimate)" if estimated else cell.suite.name,
         **text.fragment_columns([exchange.describe() for exchange in prediction.exchanges]),
         "AUTH bytes": text.pair(auth, "bytes"),
         "headroom": text.pair(auth, "headroom"),
@@ -69,7 +76,7 @@ def _print_tables(predictions: dict["Cell", "Prediction"]) -> None:
     print(f"\n{_LEGEND}")
     remarks = {}
     for cell, prediction in predictions.items():
-        for need in gateway_needs(cell.suite, cell.settings):
+        for need in gateway_needs(cell.suite, cell.settings, cell.profile):
             remarks[cell.suite, need] = f"{cell.suite.name}, on a real gateway: {need}"
         if prediction.obstacle:
             remarks[cell.suite, prediction.obstacle] = f"{cell}: {prediction.obstacle}"
@@ -101,6 +108,8 @@ def predict(
         return
     documents = [_document(*pair) for pair in predictions.items()]
     if form is Format.CSV:
+        for caveat in prediction.caveat_lines((c.suite, c.settings) for c in cells):
+            note(caveat)
         documents = [
             {key: value for key, value in document.items() if not isinstance(value, list)}
             | exchange.describe()

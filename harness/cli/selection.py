@@ -19,7 +19,9 @@ ExperimentFile = Annotated[
 ]
 Profiles = Annotated[
     _Several,
-    typer.Option("--profile", metavar="P", help="A shipped profile or a YAML file. [leo-2pct]"),
+    typer.Option(
+        "--profile", metavar="P", help="A shipped profile, a YAML file or a trace. [leo-2pct]"
+    ),
 ]
 Netem = Annotated[
     _Several,

@@ -53,7 +53,7 @@ class Endpoint:
         settings, options = self.cell.settings, Options()
         if not sends_certificates(self.cell.suite, settings):
             options["send_cert"] = "never"
-        elif chain_shape(self.cell.suite.signature, settings).has_intermediates:
+        elif chain_shape(self.cell.suite.signature, settings).sent_unasked:
             options["send_cert"] = "always"
         if not asks_for_certificates(self.cell.suite, settings, self.side is INITIATOR):
             options["send_certreq"] = False
@@ -70,6 +70,13 @@ class Endpoint:
     @property
     def has_pool(self) -> bool:
         return self.cell.settings.virtual_ip and self.side is not INITIATOR
+
+    @property
+    def pins_peer(self) -> bool:
+        """Whether it holds the other's leaf, and trusts that in place of a root."""
+        settings = self.cell.settings
+        peer = chain_shape(self.cell.suite.signature, settings).of(self.other.role)
+        return settings.credentials == "certificate" and peer.self_signed
 
     def identity(self, side: Side) -> str:
         return chain_shape(self.cell.suite.signature, self.cell.settings).of(side.role).identity
@@ -89,8 +96,9 @@ class Endpoint:
         """The local and the remote section, apart from the identities."""
         if not self.cell.suite.signature.has_keys:
             return {"auth": "psk"}, {"auth": "psk"}
+        trusted = {"certs": "peer.crt"} if self.pins_peer else {"cacerts": "root.crt"}
         local, remote = {
-            "certificate": ({"certs": "own.crt"}, {"cacerts": "root.crt"}),
+            "certificate": ({"certs": "own.crt"}, trusted),
             "preinstalled": ({"certs": "own.crt"}, {"certs": "peer.crt"}),
             "raw-key": ({"pubkeys": "own.pub"}, {"pubkeys": "peer.pub"}),
         }[self.cell.settings.credentials]
@@ -140,7 +148,7 @@ class Endpoint:
         public = {
             "certificate": {
                 "x509/own.crt": own.leaf,
-                "x509ca/root.crt": peer.root,
+                "x509/peer.crt" if self.pins_peer else "x509ca/root.crt": peer.root,
                 **{f"x509ca/ca{n}.crt": ca for n, ca in enumerate(own.intermediates)},
             },
             "preinstalled": {"x509/own.crt": own.leaf, "x509/peer.crt": peer.leaf},

@@ -12,7 +12,7 @@ from pqike.analysis.results import statistics
 from pqike.analysis.results.handshakes import Evidence
 from pqike.analysis.results.trials import Outcome, Trial
 from pqike.analysis.results.verdict import Fault
-from pqike.analysis.spec.catalogue import KeyExchange, Signature
+from pqike.analysis.spec.catalogue import SIGNATURES, KeyExchange, Signature
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.chain import SAME
 from pqike.analysis.spec.suite import parse_suite
@@ -38,13 +38,14 @@ _TCP_TIMEOUT_MS = 1000
 def _kem(row: KeyExchange) -> tuple[str, str | int]:
     if row.liboqs and row.initiator_bytes <= _MOST_KEY_BYTES:
         return "liboqs", row.liboqs
-    if row.name == "x25519" or row.name.startswith("ecp"):
+    if row.name == "x25519" or row.name in ("ecp256", "ecp384", "ecp521"):
         return "dh", int(row.name[3:]) if row.name != "x25519" else 0
     raise InputError(f"the yardsticks do not run {row.name}")
 
 
 def _signer(row: Signature) -> tuple[str, str | int]:
-    if not row.liboqs and (row.pss or row.pki_type not in ("rsa", "ecdsa", "ed25519")):
+    classical = row.pki_type in ("rsa", "ecdsa", "ed25519") and not row.pss
+    if row.name not in SIGNATURES or not (row.liboqs or classical):
         raise InputError(f"the yardsticks do not run {row.name}")
     return ("liboqs", row.liboqs) if row.liboqs else (row.pki_type, row.pki_bits)
 
