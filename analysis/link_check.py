@@ -1,6 +1,7 @@
 """Which test packets show that a link does what its profile says, and what they showed."""
 
 import math
+import operator
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -109,19 +110,12 @@ def _loss_rows(path: Direction, stream: Stream, got: Received) -> Iterator[Row]:
     memory = max(0, *(hop.burst_memory(gap_ms) for hop in path.hops))
     clustering = min((1 + memory) / (1 - memory), stream.count / stream.flows)
     arrived, lost = len(got.delays_ms), stream.count - len(got.delays_ms)
-    # A duplicate can make up for a packet that a later hop, or netem itself, loses.
-    spared = _combined_pct(path, "duplicate_pct") / 100 * path.loss_pct * stream.count / 100
-    expected = path.loss_pct * stream.count / 100
-    nearest = min(max(expected, lost), lost + spared)
-    row = _share("loss", path.loss_pct, lost, stream.count, clustering)
-    yield row | {"ok": _share("", path.loss_pct, round(nearest), stream.count, clustering)["ok"]}
+    yield _share("loss", path.loss_pct, lost, stream.count, clustering)
     harmful = [hop for hop in path.hops if hop.loss_pct or hop.corrupt_pct]
-    if len(harmful) == 1 and not harmful[0].corrupt_pct:
+    if len(harmful) == 1 and not path.has("corrupt_pct", "duplicate_pct"):
         yield from _burst_rows(harmful[0], stream, got)
     if path.has("duplicate_pct"):
-        yield _share(
-            "duplicated", _combined_pct(path, "duplicate_pct"), len(got.arrivals) - arrived, arrived
-        )
+        yield _share("duplicated", path.twice_pct, len(got.arrivals) - arrived, arrived)
     if path.has("corrupt_pct"):
         left = got.corrupted + len(got.arrivals)
         yield _share("corrupted", _combined_pct(path, "corrupt_pct"), got.corrupted, left)
@@ -131,8 +125,8 @@ def _mean_delay_of_delivered_ms(hop: Hop) -> float:
     """Lost packets have no delay, so each step counts by the share that it lets through."""
     if not (steps := hop.timeline):
         return hop.delay_ms
-    pairs = zip(steps.delays_ms, steps.losses_pct, strict=True)
-    return steps.mean(tuple(delay * (100 - loss) for delay, loss in pairs)) / (100 - hop.loss_pct)
+    shares = [100 - loss * (1 - hop.duplicate_pct_at(loss) / 100) for loss in steps.losses_pct]
+    return steps.mean(map(operator.mul, steps.delays_ms, shares)) / steps.mean(shares)
 
 
 def _delay_rows(path: Direction, got: Received) -> Iterator[Row]:
@@ -144,7 +138,7 @@ def _delay_rows(path: Direction, got: Received) -> Iterator[Row]:
         early = delays < least - skipped / 4
         if not path.has("timeline") and path.jitter_ms < skipped / 4:
             asked = _combined_pct(path, "reorder_pct")
-            twice = _combined_pct(path, "duplicate_pct") / 100
+            twice = path.twice_pct / 100
             yield _share(
                 "reordered", asked * (1 + twice * (1 - asked / 100)), int(early.sum()), len(delays)
             )
@@ -164,7 +158,7 @@ def _delay_rows(path: Direction, got: Received) -> Iterator[Row]:
             float(np.median(delays)),
         )
     # The earlier of two copies is earlier on average.
-    bias_ms = path.jitter_ms * _combined_pct(path, "duplicate_pct") / 100
+    bias_ms = path.jitter_ms * path.twice_pct / 100
     error_ms = 1.75 * float(delays.std()) / math.sqrt(len(delays))
     asked_ms += _transmission_ms(path, _SMALL_BYTES)
     yield _row(
@@ -252,15 +246,16 @@ async def _size_rows(path: Direction, send: Send) -> AsyncIterator[Row]:
         got = await send(Stream(2 * flows, ip_bytes, spacing_s, flows))
         return [any(number // flows == turn for number in got.delays_ms) for turn in (0, 1)]
 
-    if path.mtu < MTU:
+    if path.is_narrow:
         yield _fact(f"{path.mtu} bytes pass", True, all(await arriving(path.mtu)))
         first, second = await arriving(path.mtu + 1)
         yield _fact(f"{path.mtu + 1} bytes pass at once", False, first)
         learns = not (path.black_hole or path.drop_ip_fragments)
         yield _fact(f"{path.mtu + 1} bytes pass later, as IP fragments", learns, second)
-    elif path.drop_ip_fragments:
-        yield _fact(f"{MTU} bytes pass", True, any(await arriving(MTU)))
-        yield _fact("IP fragments pass", False, any(await arriving(MTU + 1)))
+    elif path.drop_ip_fragments or path.mtu > MTU:
+        yield _fact(f"{path.mtu} bytes pass", True, any(await arriving(path.mtu)))
+        passing = any(await arriving(path.mtu + 1))
+        yield _fact("IP fragments pass", not path.drop_ip_fragments, passing)
 
 
 async def check_direction(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pqike.analysis.link.definition import DOWNLINK, MTU, Direction, Hop, Profile
+from pqike.analysis.link.definition import DOWNLINK, UPLINK, Direction, Hop, Profile
 
 Draw = Callable[[], float]
 
@@ -53,13 +53,17 @@ class _Flow:
     attempts: dict[tuple[int, ...], int] = field(default_factory=dict)
     first_oversized: dict[int, int] = field(default_factory=dict)
     """For each direction, the message that taught the sender the path's MTU."""
+    request_delay_ms: float = 0
+    """What a timeline of round trips gave the last packet on the uplink."""
 
     def state(self, direction: int, position: int) -> _HopState:
         key = direction, position
         return self.hops.get(key) or self.hops.setdefault(key, _HopState())
 
 
-def _in_burst(hop: Hop, state: _HopState, now_ms: float, draw: Draw) -> bool:
+def _is_lost(hop: Hop, state: _HopState, now_ms: float, loss_pct: float, draw: Draw) -> bool:
+    if not (hop.burst_packets or hop.burst_ms):
+        return draw() * 100 < loss_pct
     chance = hop.loss_pct / 100
     if state.in_burst is not None:
         chance += hop.burst_memory(now_ms - state.last_seen_ms) * (state.in_burst - chance)
@@ -80,6 +84,49 @@ def _through_queue(
     if hop.queue_packets:
         state.queued_until_ms.append(state.last_exit_ms - delay_ms)
     return state.last_exit_ms
+
+
+def _step(hop: Hop, flow: _Flow, direction: int, now_ms: float) -> tuple[float, float]:
+    """The delay and the loss that a packet meets."""
+    if not (steps := hop.timeline):
+        return hop.delay_ms, hop.loss_pct
+    if hop.round_trips and direction == DOWNLINK:
+        # Otherwise one lost probe would stop both the exchange that it stands for and one before.
+        now_ms -= flow.request_delay_ms
+    step = steps.at(flow.phase * steps.period_s + (now_ms - flow.began_ms) / 1000)
+    if hop.round_trips and direction == UPLINK:
+        flow.request_delay_ms = step[0]
+    return step
+
+
+def _travel(
+    path: Direction, flow: _Flow, direction: int, sent_ms: float, size: int, draw: Draw
+) -> list[Delivery]:
+    """Each hop follows netem_enqueue() in the kernel's sch_netem.c."""
+    leaving, duplicated = [(sent_ms, False)], False
+    for position, hop in enumerate(path.hops):
+        entering, leaving = leaving, []
+        state = flow.state(direction, position)
+        for now_ms, corrupted in entering:
+            delay_ms, loss_pct = _step(hop, flow, direction, now_ms)
+            copies = 0 if _is_lost(hop, state, now_ms, loss_pct, draw) else 1
+            # A packet is duplicated once at most, however many hops there are.
+            if hop.duplicate_pct and not duplicated:
+                duplicated = draw() * 100 < hop.duplicate_pct_at(loss_pct)
+                if duplicated:
+                    # The copy makes up for a loss. As a second one, it can itself be lost.
+                    copies = 2 if copies and not _is_lost(hop, state, now_ms, loss_pct, draw) else 1
+            for _ in range(copies):
+                own_delay_ms = delay_ms + (hop.jitter_ms and hop.jitter_ms * (2 * draw() - 1))
+                exit_ms: float | None = now_ms + own_delay_ms
+                if hop.reorder_pct and draw() * 100 < hop.reorder_pct:
+                    exit_ms = now_ms
+                elif hop.rate_kbit:
+                    exit_ms = _through_queue(hop, state, now_ms, own_delay_ms, size)
+                if exit_ms is not None:
+                    harmed = hop.corrupt_pct and draw() * 100 < hop.corrupt_pct
+                    leaving.append((exit_ms, corrupted or bool(harmed)))
+    return leaving
 
 
 class LinkEmulator:
@@ -136,10 +183,7 @@ class LinkEmulator:
         ):
             return []
         draw = self._dice(identity, attempt)
-        copies = [(now_ms, False)]
-        for position, hop in enumerate(path.hops):
-            copies = self._cross(hop, flow, (direction, position), copies, packet.ip_bytes, draw)
-        return copies
+        return _travel(path, flow, direction, now_ms, packet.ip_bytes, draw)
 
     @staticmethod
     def _too_big(
@@ -148,44 +192,9 @@ class LinkEmulator:
         if path.black_hole:
             return packet.ip_bytes > path.mtu
         # An IPv4 datagram that the sender must fragment anyway has no DF bit, so routers split it.
-        if path.mtu == MTU or (packet.datagram_bytes > MTU and not packet.ipv6):
+        if not path.is_narrow or (packet.datagram_bytes > path.interface_mtu and not packet.ipv6):
             return False
         # The peers' routes already have the MTU. A peer that did not know it yet would have
         # lost the first copy of its first large message, and learnt it from the ICMP error.
         first = flow.first_oversized.setdefault(direction, packet.message_id)
         return attempt == 1 and packet.message_id == first
-
-    @staticmethod
-    def _cross(
-        hop: Hop,
-        flow: _Flow,
-        place: tuple[int, int],
-        entering: list[Delivery],
-        size: int,
-        draw: Draw,
-    ) -> list[Delivery]:
-        leaving = []
-        for now_ms, corrupted in entering:
-            delay_ms, loss_pct = hop.delay_ms, hop.loss_pct
-            if hop.timeline:
-                elapsed_s = (now_ms - flow.began_ms) / 1000
-                delay_ms, loss_pct = hop.timeline.at(flow.phase * hop.timeline.period_s + elapsed_s)
-            if hop.burst_packets or hop.burst_ms:
-                lost = _in_burst(hop, flow.state(*place), now_ms, draw)
-            else:
-                lost = draw() * 100 < loss_pct
-            if lost:
-                continue
-            # A packet is duplicated once at most, however many hops there are.
-            twice = hop.duplicate_pct and len(entering) == 1 and draw() * 100 < hop.duplicate_pct
-            for _ in range(2 if twice else 1):
-                own_delay_ms = delay_ms + (hop.jitter_ms and hop.jitter_ms * (2 * draw() - 1))
-                exit_ms: float | None = now_ms + own_delay_ms
-                if hop.reorder_pct and draw() * 100 < hop.reorder_pct:
-                    exit_ms = now_ms
-                elif hop.rate_kbit:
-                    exit_ms = _through_queue(hop, flow.state(*place), now_ms, own_delay_ms, size)
-                if exit_ms is not None:
-                    harmed = hop.corrupt_pct and draw() * 100 < hop.corrupt_pct
-                    leaving.append((exit_ms, corrupted or bool(harmed)))
-        return leaving

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from typing import Any
 
@@ -21,7 +21,7 @@ def _impairments(value: Any) -> object:
         }
     if isinstance(value, tuple):
         return list(map(_impairments, value))
-    return astuple(value) if isinstance(value, Timeline) else value
+    return list(vars(value).values()) if isinstance(value, Timeline) else value
 
 
 @cache

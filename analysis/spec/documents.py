@@ -47,6 +47,9 @@ def _describe(error: ErrorDetails) -> str:
         return reason
     if isinstance(value, list | dict):
         value = "a list" if isinstance(value, list) else "a mapping"
+    elif isinstance(value, float):
+        # A reader of units has made a float of what the user wrote as a whole number.
+        value = f"{value:.15g}"
     return f"{field or 'the content'} is {str(value)[:60] or 'empty'}, {reason}"
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from pqike.analysis.link.definition import MTU, Direction, Profile
+from pqike.analysis.link.definition import Direction, Profile
 from pqike.analysis.spec import documents, units
 from pqike.analysis.spec.profile import ProfileDocument
 from pqike.analysis.spec.units import plain
@@ -99,7 +99,7 @@ def netem_cannot(profile: Profile) -> str | None:
         reasons = {
             "translate addresses": profile.nat,
             "drop IP fragments": path.drop_ip_fragments,
-            "give each handshake a path MTU of its own to discover": path.mtu < MTU,
+            "give each handshake a path MTU of its own to discover": path.is_narrow,
             "follow a timeline or a trace": path.has("timeline"),
             "limit a queue without also counting the packets under way": path.has("queue_packets"),
             "time bursts by the clock": path.has("burst_ms"),
@@ -123,7 +123,7 @@ def netem_arguments(path: Direction) -> str:
         loss = "loss gemodel " + " ".join(f"{plain(100 * p)}%" for p in hop.burst_transitions)
     optional = {
         "reorder": hop.reorder_pct,
-        "duplicate": hop.duplicate_pct,
+        "duplicate": hop.duplicate_pct_at(hop.loss_pct),
         "corrupt": hop.corrupt_pct,
     }
     return " ".join(

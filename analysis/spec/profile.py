@@ -8,9 +8,18 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from pqike import DATA
-from pqike.analysis.link.definition import MTU, Direction, Hop, Profile, Timeline
+from pqike.analysis.link.definition import (
+    DOWNLINK,
+    JUMBO_MTU,
+    MTU,
+    UPLINK,
+    Direction,
+    Hop,
+    Profile,
+    Timeline,
+)
 from pqike.analysis.spec import documents, units, yaml_files
-from pqike.analysis.spec.trace import read_trace
+from pqike.analysis.spec.trace import Trace, is_trace, read_trace
 from pqike.errors import InputError, unknown
 
 MOST_HOPS = 16
@@ -20,6 +29,23 @@ _Milliseconds = Annotated[float, BeforeValidator(units.delay_ms)]
 _Seconds = Annotated[float, BeforeValidator(units.seconds_with_unit)]
 _Percent = Annotated[float, BeforeValidator(units.percent)]
 _packets = BeforeValidator(partial(units.count, unit="packets"))
+
+
+class _Traces:
+    """A profile's traces, each read once for all its hops and both directions."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._read: dict[tuple[str, float], Trace] = {}
+
+    def get(self, name: str, interval_s: float) -> Trace:
+        if (name, interval_s) not in self._read:
+            self._read[name, interval_s] = read_trace(self._folder / name, interval_s)
+        return self._read[name, interval_s]
+
+    @property
+    def assumptions(self) -> list[str]:
+        return list(dict.fromkeys(trace.assumptions for trace in self._read.values()))
 
 
 class _Event(documents.Document):
@@ -42,6 +68,7 @@ class _HopValues(documents.Document):
     period: _Seconds = 0
     timeline: list[_Event] = Field(default_factory=list, max_length=MOST_EVENTS)
     trace: str = ""
+    interval: _Seconds = Field(default=0, ge=1e-4, le=86_400)
 
     def given(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.model_fields_set}
@@ -61,19 +88,22 @@ class _HopValues(documents.Document):
             )
         return Timeline(self.period, tuple(starts), tuple(delays), tuple(losses))
 
-    def _changing(self, folder: Path) -> Timeline | None:
+    def _trace(self, traces: _Traces) -> Trace | None:
         if self.trace and (self.timeline or self.period or self.delay or self.loss):
             raise InputError(
                 "a trace gives delay and loss, so leave out delay, loss, timeline and period"
             )
+        if self.interval and not self.trace:
+            raise InputError("interval is given, but there is no trace")
+        return traces.get(self.trace, self.interval) if self.trace else None
+
+    def hop(self, direction: int, traces: _Traces) -> Hop:
+        trace = self._trace(traces)
         if self.period and not self.timeline:
             raise InputError("period is given, but there is no timeline")
-        if self.trace:
-            return read_trace(folder / self.trace)
-        return self._events() if self.timeline else None
-
-    def hop(self, folder: Path) -> Hop:
-        steps = self._changing(folder)
+        steps = trace.timelines[direction] if trace else None
+        if self.timeline:
+            steps = self._events()
         hop = Hop(
             delay_ms=steps.mean(steps.delays_ms) if steps else self.delay,
             jitter_ms=self.jitter,
@@ -86,6 +116,7 @@ class _HopValues(documents.Document):
             duplicate_pct=self.duplicate,
             corrupt_pct=self.corrupt,
             timeline=steps,
+            round_trips=bool(trace and trace.round_trips),
         )
         least_ms = min(steps.delays_ms) if steps else self.delay
         if self.jitter > least_ms:
@@ -107,7 +138,7 @@ class _HopValues(documents.Document):
 
 class _PathValues(_HopValues):
     mtu: Annotated[int, BeforeValidator(partial(units.count, unit="bytes"))] = Field(
-        default=MTU, ge=576, le=MTU
+        default=MTU, ge=576, le=JUMBO_MTU
     )
     too_big: Literal["icmp", "black-hole"] = "icmp"
     ip_fragments: Literal["pass", "drop"] = "pass"
@@ -128,21 +159,26 @@ class ProfileDocument(_PathValues):
     uplink: _PathValues = _PathValues()
     downlink: _PathValues = _PathValues()
 
-    def _direction(self, way: str, folder: Path) -> Direction:
+    def _direction(self, direction: int, traces: _Traces) -> Direction:
+        way = "uplink" if direction == UPLINK else "downlink"
         values = self.model_copy(update=getattr(self, way).given())
         if self.hops and (stray := values.model_fields_set & set(_HopValues.model_fields)):
             raise InputError(f"with hops, {min(stray)} belongs inside a hop")
-        hops = [hop.model_copy(update=getattr(hop, way).given()).hop(folder) for hop in self.hops]
+        hops = [
+            hop.model_copy(update=getattr(hop, way).given()).hop(direction, traces)
+            for hop in self.hops
+        ]
         in_order = hops if way == "uplink" else hops[::-1]
-        path = Direction(tuple(in_order or [values.hop(folder)]), values.mtu)
-        black_hole = values.too_big == "black-hole" and values.mtu < MTU
+        path = Direction(tuple(in_order or [values.hop(direction, traces)]), values.mtu)
+        black_hole = values.too_big == "black-hole" and values.mtu not in (MTU, JUMBO_MTU)
         return replace(path, black_hole=black_hole, drop_ip_fragments=values.ip_fragments == "drop")
 
     def resolve(self, name: str, source: str, folder: Path = Path()) -> Profile:
+        traces = _Traces(folder)
         try:
             if self.model_fields_set <= {"description", "source", "assumptions"}:
                 raise InputError("it describes no link; for a perfect one, write loss: 0%")
-            uplink, downlink = (self._direction(way, folder) for way in ("uplink", "downlink"))
+            uplink, downlink = self._direction(UPLINK, traces), self._direction(DOWNLINK, traces)
             periods = {h.timeline.period_s for h in uplink.hops + downlink.hops if h.timeline}
             if len(periods) > 1:
                 raise InputError(
@@ -151,9 +187,8 @@ class ProfileDocument(_PathValues):
                 )
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
-        return Profile(
-            name, uplink, downlink, self.nat, self.description, self.source, self.assumptions
-        )
+        assumptions = "; ".join(filter(None, [self.assumptions, *traces.assumptions]))
+        return Profile(name, uplink, downlink, self.nat, self.description, self.source, assumptions)
 
 
 def shipped_profiles() -> dict[str, Path]:
@@ -161,13 +196,15 @@ def shipped_profiles() -> dict[str, Path]:
 
 
 def load_profile(name_or_path: str, relative_to: Path = Path()) -> Profile:
-    """A shipped profile, a profile file, or a CSV trace that holds for both directions."""
+    """A shipped profile, a profile file, or a trace that holds for both directions."""
     shipped = shipped_profiles()
     path = shipped.get(name_or_path.strip().lower(), relative_to / name_or_path)
     suffix, source = path.suffix.lower(), f"profile {name_or_path}"
-    if suffix in (".csv", ".tsv"):
-        return ProfileDocument(trace=path.name).resolve(path.stem, source, path.parent)
-    looks_like_path = "/" in name_or_path or suffix in (".yaml", ".yml")
+    is_yaml, is_table = suffix in (".yaml", ".yml"), suffix in (".csv", ".tsv", ".gz")
+    looks_like_path = "/" in name_or_path or is_yaml or is_table
     if not looks_like_path and (len(name_or_path) > 255 or not path.is_file()):
         raise unknown("profile", name_or_path, shipped)
+    if is_table or (not is_yaml and is_trace(path)):
+        name = Path(path.stem).stem if suffix == ".gz" else path.stem
+        return ProfileDocument(trace=path.name).resolve(name, source, path.parent)
     return yaml_files.load(ProfileDocument, path, source).resolve(path.stem, source, path.parent)

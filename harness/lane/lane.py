@@ -3,7 +3,6 @@
 import asyncio
 import ipaddress
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Self
 
 from pqike.analysis.link.definition import CLEAN, MTU, Profile
@@ -85,12 +84,16 @@ class Lane:
         for node in (self.link, *self.ends):
             await node.call("set_sysctls", values=topology.sysctls(ipv6, node is self.link))
         link_commands = [line for side, _ in self._sides() for line in side.link_commands(ipv6)]
+        # The interfaces carry the larger direction's frames, and each peer's route has its own MTU.
+        largest = max(MTU, *mtus)
+        link_commands += [topology.set_mtu(side.interface, largest) for side, _ in self._sides()]
         await self.link.call("configure", tool="ip", commands=link_commands)
         for side, peer in self._sides():
-            mtu = mtus[side is not INITIATOR]
-            await peer.call(
-                "configure", tool="ip", commands=side.peer_commands(ipv6, forwarder, mtu)
-            )
+            commands = [
+                topology.set_mtu(topology.PEER_INTERFACE, largest),
+                *side.peer_commands(ipv6, forwarder, mtus[side is not INITIATOR]),
+            ]
+            await peer.call("configure", tool="ip", commands=commands)
         if forwarder and self._has_netem_queues:
             plain = [f"qdisc delete dev {side.role} root" for side in SIDES]
             await self.link.call("configure", tool="tc", commands=plain)
@@ -114,7 +117,7 @@ class Lane:
         addresses = (INITIATOR.seen_as(ipv6, nat=True), INITIATOR.address(ipv6))
         await self.link.call(
             "begin",
-            profile=asdict(profile),
+            profile=profile.as_dict(),
             seed=seed,
             forward=forwarder,
             nat=[ipaddress.ip_address(address).packed for address in addresses if profile.nat],
@@ -123,7 +126,7 @@ class Lane:
 
     async def wait_until_empty(self, profile: Profile) -> None:
         transit_ms = max(
-            path.longest_delay_ms + (path.rate_kbit and 2 * MTU * 8 / path.rate_kbit)
+            path.longest_delay_ms + (path.rate_kbit and 2 * path.interface_mtu * 8 / path.rate_kbit)
             for path in profile.directions
         )
         while not await self.link.call("is_empty", longest_transit_s=transit_ms / 1000):

@@ -115,5 +115,9 @@ def bring_up(interface: str, kernel_has_ipv6: bool) -> list[str]:
     ]
 
 
+def set_mtu(interface: str, mtu: int) -> str:
+    return f"link set {interface} mtu {mtu}"
+
+
 def virtual_ip_pool(ipv6: bool) -> str:
     return "2001:2:0:100::/112" if ipv6 else "198.19.128.0/17"

@@ -7,7 +7,7 @@ import socket
 import time
 from dataclasses import dataclass
 
-from pqike.analysis.link.definition import UPLINK
+from pqike.analysis.link.definition import MTU, UPLINK
 from pqike.analysis.link.emulation import LinkEmulator, Packet
 from pqike.harness.node.classify import is_ipv4
 from pqike.harness.node.counters import queued_udp_bytes
@@ -16,6 +16,7 @@ from pqike.harness.node.tap import Tap
 KERNEL_BYTES_OF_A_PACKET = 2304
 INITIATOR_PORT = 0
 _SUBNET_OCTET = 32  # the third of an IPv4 frame's destination
+_ETHERNET_BYTES = 14
 _MOST_PATIENCE_MS = 5
 _LONGEST_DRAIN_S = 0.5
 
@@ -81,15 +82,16 @@ class Forwarder:
             _, _, exit_port, frame = heapq.heappop(self._held)
             port = self._ports[exit_port]
             if self._small_buffer:
-                self._let_peer_drain(port)
+                self._let_peer_drain(port, len(frame))
             try:  # noqa: SIM105 (contextlib.suppress is slow, and this runs for every packet)
                 port.sender.send(port.addresses + frame[12:])
             except OSError:
                 pass  # A full queue on the way out; the recorder counts the packet as lost.
 
-    def _let_peer_drain(self, port: Port) -> None:
+    def _let_peer_drain(self, port: Port, frame_bytes: int) -> None:
         """A real link spreads a long message over time; veth would deliver it all at once."""
-        self._unchecked += 1
+        # A jumbo frame takes as much of a buffer as the packets that it replaces.
+        self._unchecked += math.ceil((frame_bytes - _ETHERNET_BYTES) / MTU)
         if self._unchecked * KERNEL_BYTES_OF_A_PACKET >= self._small_buffer / 4:
             self._unchecked, deadline = 0, time.monotonic() + _LONGEST_DRAIN_S
             while (

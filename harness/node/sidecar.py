@@ -44,6 +44,7 @@ class Sidecar(Node):
     ) -> None:
         self.stop()
         for port in self._ports:
+            port.tap.fit_mtu()
             for _ in port.tap.frames():
                 pass
             port.tap.drops()

@@ -50,7 +50,7 @@ def test_a_round_trip_is_shared_between_the_directions(load):
         ("time,delay,loss\n0,25,0\n1,25,0", "delay is 25, but it needs a unit.*in the header"),
         ("time_s,delay_ms,loss_pct\n0,25,5,1\n1,25,0", "more fields.*decimal comma"),
         ("time_s,delay_ms,loss_pct\n1,25,0\n1,25,0", "line 3: its time is not later"),
-        ("time_s,delay_ms,loss_pct\n0,,100\n1,25,0", "delay is empty"),
+        ("time_s,delay_ms,loss_pct\n0,,50\n1,25,0", "line 2: delay is empty, but only a row with"),
         ("time_s,delay_ms,rtt_ms,loss_pct\n", "two columns for one quantity"),
         ("time_s,delay_ms\n0,1\n1,1", "no column loss"),
         ("time_s,delay_ms,loss_pct\n0,25,0", "at least two rows"),
