@@ -35,7 +35,6 @@ acceptance: .venv/.ready-dev
 perf: .venv/.ready-dev
 	$(BIN)/python -m tests.perf $(ARGS)
 
-# The build compiles our C with warnings as errors.
 lint: .venv/.ready-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -43,7 +42,7 @@ lint: .venv/.ready-dev
 	$(BIN)/python -c 'from pqike.harness.build.packages import require_packages as need; \
 		need("linting", "shellcheck")'
 	shellcheck .ci/run images/*.sh tests/*/*.sh
-	$(BIN)/python -c 'from pqike.harness.build.host import host_build; host_build()'
+	$(BIN)/python -m tests.lint_c
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit( \

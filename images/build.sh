@@ -19,10 +19,12 @@ trap 'rm -rf "$work"' EXIT
 # Background jobs ignore Ctrl-C, but stop once their folder is gone.
 trap 'exit 130' INT TERM
 
-cflags="-O2"
+# The dialect is fixed and no warning is an error, so that a newer compiler builds this too.
+# `make lint` compiles our C with warnings as errors.
+cflags="-std=gnu17 -O2"
 own_cflags=""
 if [ "$variant" = sanitize ]; then
-    cflags="-O1 -g1 -fsanitize=address -fno-omit-frame-pointer"
+    cflags="-std=gnu17 -O1 -g1 -fsanitize=address -fno-omit-frame-pointer"
     own_cflags="-fsanitize=undefined -fno-sanitize-recover=all"
 fi
 
@@ -41,7 +43,7 @@ liboqs() {
         -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_FLAGS=-pipe \
         -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
         -DOQS_BUILD_ONLY_LIB=ON -DOQS_DIST_BUILD=ON -DOQS_ENABLE_KEM_HQC=ON \
-        -DOQS_MINIMAL_BUILD="$(cat "$context/generated/liboqs-algorithms")"
+        -DOQS_STRICT_WARNINGS=OFF -DOQS_MINIMAL_BUILD="$(cat "$context/generated/liboqs-algorithms")"
     cmake --build build --parallel "$jobs" --target oqs
     cmake --install build
 }
@@ -55,7 +57,7 @@ strongswan() {
     ./configure CFLAGS="$cflags" --prefix="$prefix" --sysconfdir="$prefix/etc" \
         --libdir="$prefix/lib" --libexecdir="$prefix/libexec" --with-piddir=. \
         --with-dev-headers="$prefix/include/strongswan" --with-systemdsystemunitdir=no \
-        --disable-defaults --disable-static --disable-dependency-tracking \
+        --disable-defaults --disable-static --disable-dependency-tracking --disable-warnings \
         --enable-charon --enable-ikev2 --enable-pki --enable-swanctl --enable-vici \
         --enable-openssl --enable-random --enable-nonce --enable-kdf --enable-ml \
         --enable-pem --enable-pkcs1 --enable-pkcs8 --enable-x509 --enable-pubkey \
@@ -72,7 +74,7 @@ strongswan() {
     # One compiler command for all that we build against this daemon, the tests' code too.
     cat >"$prefix/bin/strongswan-cc" <<EOF
 #!/bin/sh
-exec cc $cflags $own_cflags -fPIC -Wall -Wextra -Werror -Wno-unused-parameter -Wno-format \\
+exec cc $cflags $own_cflags -fPIC -Wall -Wextra -Wno-unused-parameter -Wno-format \\
     -Wno-missing-field-initializers -isystem "$prefix/include/strongswan" \\
     -isystem "$prefix/include" -include config.h "\$@" \\
     -L"$prefix/lib" -L"$prefix/lib/ipsec" -Wl,-rpath,"$prefix/lib/ipsec" -lstrongswan
@@ -83,7 +85,8 @@ EOF
 plugins() {
     cd "$context"
     installed=$prefix/lib/ipsec/plugins/libstrongswan
-    "$prefix/bin/strongswan-cc" -shared plugins/sa-trace/*.c -o "$installed-sa-trace.so" -lcharon
+    "$prefix/bin/strongswan-cc" -shared plugins/sa-trace/*.c -o "$installed-sa-trace.so" \
+        -lcharon -lcrypto -ldl
     "$prefix/bin/strongswan-cc" -shared plugins/slow-cpu/*.c -o "$installed-slow-cpu.so" -lcharon
     if [ "$variant" != stock ]; then
         "$prefix/bin/strongswan-cc" -shared -Igenerated plugins/oqs/*.c -o "$installed-oqs.so" \

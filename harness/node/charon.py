@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import select
 import shutil
 import socket
@@ -20,6 +21,10 @@ from pqike.harness.node.base import Files, run, write_private
 
 _START_TIMEOUT_S = 60
 _PIPE_BYTES = 1 << 20
+
+
+def _plugin_name(file: str) -> str:
+    return file.removeprefix("libstrongswan-").removesuffix(".so")
 
 
 class Charon:
@@ -64,12 +69,28 @@ class Charon:
         run([self._swanctl, "--load-all", "--noprompt"], cwd=self._folder, env=self._env)
         self._session = self._connect()
         providers = self._session.get_algorithms()["ke"]
+        code = self._ask("providers")
         return {
             "pid": self._process.pid,
             "version": self._session.version()["version"].decode(),
             "receive_buffer": ready[0]["receive_buffer"],
             "providers": {name: plugin.decode() for name, plugin in providers.items()},
+            "key_providers": [(kind.lower(), _plugin_name(file)) for kind, file in code["keys"]],
+            "openssl": code["openssl"],
         }
+
+    def _ask(self, question: str) -> dict[str, Any]:
+        """sa-trace's answer, which is an event of that name. Other events stay for `events`."""
+        self._releases.write(f"{question}\n".encode())
+        line = re.compile(rb'{"event":"%b".*\n' % question.encode())
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        while not (found := line.search(self._unparsed)):
+            if not self.alive or time.monotonic() > deadline:
+                raise RuntimeError(f"charon did not answer: {self.log()[-600:]}")
+            self.read_pipe(1)
+        self._unparsed = self._unparsed.replace(found[0], b"")
+        answer: dict[str, Any] = json.loads(found[0])
+        return answer
 
     def command(self, name: str, message: dict[str, Any]) -> None:
         """What became of it shows in the events and the SAs, so a refusal is no error."""

@@ -137,10 +137,8 @@ def describe_repeat(cell_id: str, attempt: int, fault: str, detail: str) -> dict
 
 
 def describe_cell(observation: Observation) -> dict[str, Any]:
-    signature = observation.cell.suite.signature
-    signer = {signature.name: "oqs" if signature.liboqs else "openssl"}
     return {
         "non_default_settings": observation.changed_from_stock,
-        "providers": observation.providers and observation.providers | signer,
+        "providers": observation.providers,
         "receive_buffer_granted": observation.receive_buffer,
     }

@@ -133,6 +133,8 @@ static void finish_trace(trace_t *trace, ike_sa_t *ike_sa, bool established)
 	{
 		snprintf(error, sizeof(error), "%N", notify_type_names, trace->error);
 	}
+	/* stdio locks each call, but this line takes several, and loggers run beside the hooks */
+	flockfile(stdout);
 	printf("{\"event\":\"finished\",\"spi\":\"%016" PRIx64 "\",\"established\":%s,"
 		   "\"elapsed_ns\":%" PRId64 ",\"retransmits\":%u,\"exchange\":\"%s\","
 		   "\"alert\":\"%s\",\"error\":\"%s\"",
@@ -143,6 +145,7 @@ static void finish_trace(trace_t *trace, ike_sa_t *ike_sa, bool established)
 		print_negotiated(ike_sa);
 	}
 	printf("}\n");
+	funlockfile(stdout);
 }
 
 static void destroy_sa(ike_sa_id_t *id)

@@ -2,11 +2,12 @@
 
 /*
  * Ties charon to the node agent that started it. Events go out on stdout, and
- * stdin brings the SPIs of SAs to release, one on each line. The daemon stops
- * at the end of stdin, so it never outlives the agent.
+ * each line of stdin is the SPI of an SA to release, or the word "providers".
+ * The daemon stops at the end of stdin, so it never outlives the agent.
  */
 
 #include "sa_trace_listener.h"
+#include "sa_trace_providers.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -33,7 +34,11 @@ static job_requeue_t serve_agent(private_plugin_t *this)
 		cancelable = thread_cancelability(TRUE);
 		more = fgets(line, sizeof(line), stdin) != NULL;
 		thread_cancelability(cancelable);
-		if (more)
+		if (more && streq(line, "providers\n"))
+		{
+			sa_trace_print_providers();
+		}
+		else if (more)
 		{
 			this->listener->release(this->listener, strtoull(line, NULL, 16));
 		}
