@@ -5,9 +5,8 @@ import time
 from collections.abc import Sequence
 
 from pqike.analysis.results.observation import LoadAccount, Observation
-from pqike.analysis.spec.catalogue import KEY_EXCHANGES, SIGNATURES, Signature, find
-from pqike.analysis.spec.cell import Cell
-from pqike.analysis.spec.chain import members
+from pqike.analysis.spec.algorithms import signers
+from pqike.analysis.spec.catalogue import KEY_EXCHANGES, find
 from pqike.errors import PrerequisiteError
 from pqike.harness.lane.configs import PeerConfig
 from pqike.harness.lane.credentials import Credentials
@@ -17,16 +16,6 @@ from pqike.harness.run.ledger import Ledger
 _DRAIN_S = 0.5
 # Docker's relaying of a capture delays handshakes, so a usual cell's waits for its last start.
 _LEFT_AT_THE_LINK_BYTES = 32 << 20
-
-
-def _signatures(cell: Cell) -> list[Signature]:
-    """The leaves' scheme and those of their CAs."""
-    leaves, settings = cell.suite.signature, cell.settings
-    if not leaves.has_keys:
-        return []
-    if settings.certs:
-        return [leaves, *(SIGNATURES[name] for name in settings.certs.ca_schemes)]
-    return [member.signature for member in members(leaves, settings.chain)]
 
 
 class Daemons:
@@ -64,8 +53,9 @@ class Daemons:
         for title, plugin in daemons[0]["providers"].items():
             if (row := find(KEY_EXCHANGES, title)) in seen.cell.suite.key_exchanges and row:
                 seen.providers[row.name] = plugin
+        seen.openssl = daemons[0]["openssl"]
         keys = [pair for daemon in daemons for pair in daemon["key_providers"]]
-        for signature in _signatures(seen.cell):
+        for signature in signers(seen.cell.suite, seen.cell.settings):
             if plugins := {plugin for kind, plugin in keys if kind == signature.key_type}:
                 seen.providers[signature.name] = "+".join(sorted(plugins))
         for config in configs:

@@ -4,7 +4,6 @@ import platform
 import re
 import shlex
 import sys
-from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -57,7 +56,7 @@ def describe_run(plan: Plan) -> dict[str, Any]:
             "require": [requirement.text for requirement in experiment.requirements],
             "certs": own and str(own),
             "suites": list(dict.fromkeys(cell.suite.name for cell in cells)),
-            "profiles": [asdict(p) for p in dict.fromkeys(cell.profile for cell in cells)],
+            "profiles": [p.as_dict() for p in dict.fromkeys(cell.profile for cell in cells)],
             "settings": [s.model_dump() for s in dict.fromkeys(cell.settings for cell in cells)],
         },
         "versions": versions(),
@@ -140,5 +139,6 @@ def describe_cell(observation: Observation) -> dict[str, Any]:
     return {
         "non_default_settings": observation.changed_from_stock,
         "providers": observation.providers,
+        "openssl": observation.openssl or None,
         "receive_buffer_granted": observation.receive_buffer,
     }
