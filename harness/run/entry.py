@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pqike.analysis.model.messages import exchanges
-from pqike.analysis.model.prediction import cpu_ms, unsupported
+from pqike.analysis.model.prediction import cannot_be_run, cpu_ms, unsupported
 from pqike.analysis.results.folder import Results
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.netem import netem_cannot
@@ -20,6 +20,9 @@ from pqike.harness.run.writer import ResultsWriter
 
 
 def check_can_run(link: str, cells: Sequence[Cell]) -> None:
+    for cell in cells:
+        if reason := cannot_be_run(cell.suite, cell.settings):
+            raise InputError(reason)
     if all(unsupported(cell.suite, cell.settings) for cell in cells):
         raise InputError(
             f"{cells[0]} is unsupported: {unsupported(cells[0].suite, cells[0].settings)}"
