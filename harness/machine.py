@@ -22,15 +22,22 @@ class Finding:
     detail: str
 
 
+def _compose() -> Finding:
+    try:
+        return Finding("Compose", True, " ".join(docker.compose_command()))
+    except PrerequisiteError as error:
+        return Finding("Compose", False, str(error))
+
+
 def _docker() -> list[Finding]:
     version = docker.engine_version()
     if not version:
         return [Finding("Docker engine", False, "none answers; --runtime auto takes namespaces")]
-    compose, tag = docker.compose_command(), image.image_tag()
+    tag = image.image_tag()
     built = image.has_image(tag)
     return [
         Finding("Docker engine", True, version),
-        Finding("Compose", bool(compose), " ".join(compose or ["install docker-compose"])),
+        _compose(),
         Finding("image built", built, tag if built else _LATER),
     ]
 
@@ -67,6 +74,6 @@ def _resources() -> list[Finding]:
 def examine_machine() -> tuple[list[Finding], bool]:
     """The findings, and whether some runtime can work."""
     with_docker, with_namespaces = _docker(), _namespaces()
-    return [*with_docker, *with_namespaces, *_resources()], with_docker[0].ok or with_namespaces[
-        0
-    ].ok
+    engine_and_compose = with_docker[:2]
+    usable = all(finding.ok for finding in engine_and_compose) or with_namespaces[0].ok
+    return [*with_docker, *with_namespaces, *_resources()], usable

@@ -175,7 +175,7 @@ def run_experiment(
             from pqike.harness.run.cluster import measure_on_cluster
 
             return measure_on_cluster(plan, run.scheduler, run.runtime, run.out, run.resume)
-        new_runtime = prepare_runtime(run.runtime, experiment.cells, bool(scenario))
+        new_runtime = prepare_runtime(run.runtime, experiment.cells, scenario)
         preload = partial(
             import_module, f"pqike.analysis.report.{'page' if run.report else 'tables'}"
         )

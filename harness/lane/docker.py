@@ -12,11 +12,14 @@ from collections.abc import Collection, Iterable
 from functools import cache
 
 from pqike import DATA
+from pqike.errors import PrerequisiteError
 from pqike.harness.lane.channel import Channel, NodeError
 from pqike.harness.lane.runtime import AGENT, ROLES, Runtime
 
 _PREFIX = "/opt/pqike"
 _RUN_LABEL = "pqike.run"
+_COMPOSE_FILE = (DATA / "docker-compose.yml").resolve()
+_PATIENCE_S = 20
 
 # Waits for the end of its stdin, which Docker's clients hold too, and then removes the
 # run's containers. It outlives a killed harness. Where even a janitor was killed, the containers
@@ -42,7 +45,7 @@ def _output(*command: str) -> str | None:
     if not shutil.which(command[0]):
         return None
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=20)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE_S)
     except subprocess.TimeoutExpired:
         return None
     return None if done.returncode else done.stdout.strip()
@@ -54,10 +57,39 @@ def engine_version() -> str | None:
     return _output("docker", "version", "--format={{.Server.Version}}")
 
 
-def compose_command() -> list[str] | None:
-    if _output("docker", "compose", "version"):
-        return ["docker", "compose"]
-    return ["docker-compose"] if shutil.which("docker-compose") else None
+def has_compose() -> bool:
+    return bool(shutil.which("docker-compose") or _output("docker", "compose", "version"))
+
+
+def _crash_of(compose: list[str]) -> str | None:
+    """Some versions start, and crash only when they talk to the engine, so the trial does."""
+    trial = [*compose, f"--file={_COMPOSE_FILE}", "--project-name=pqike-trial", "ps", "--quiet"]
+    env = {**os.environ, "PQIKE_IMAGE": "none", "PQIKE_RUN": "none"}
+    try:
+        done = subprocess.run(trial, env=env, capture_output=True, timeout=_PATIENCE_S)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    if not done.returncode:
+        return None
+    last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return last_words[-300:] or f"exit status {done.returncode}"
+
+
+@cache
+def compose_command() -> list[str]:
+    """The first spelling of Compose that works."""
+    spellings = [["docker", "compose"]] if _output("docker", "compose", "version") else []
+    if shutil.which("docker-compose"):
+        spellings.append(["docker-compose"])
+    problem = "Compose is not installed"
+    for compose in spellings:
+        if not (crash := _crash_of(compose)):
+            return compose
+        problem = f"{' '.join(compose)} fails ({crash})"
+    raise PrerequisiteError(
+        f"{problem}; install Compose 2 or later (docker-compose-v2 on Ubuntu, "
+        "docker-compose-plugin from Docker)"
+    )
 
 
 class DockerRuntime(Runtime):
