@@ -1,6 +1,7 @@
 """Reads IKEv2 handshakes out of packet captures, for the bench and for `pqike fragments`.
 
-The stages are `files` -> `network` -> `reassembly` -> `ike` -> `duplicates` -> `exchanges`.
+The stages are `files` -> `layers` -> `duplicates` -> `exchanges` -> `outcomes` and `sequels`.
+`layers` drives `network`, `reassembly`, `tunnels`, `streams` and `ike`.
 Those that touch every packet work on numpy columns, a batch at a time.
 """
 

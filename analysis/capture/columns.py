@@ -29,6 +29,11 @@ class Heads:
         found: Column = at_every_byte[index * HEAD_BYTES + np.minimum(offset, HEAD_BYTES)]
         return found.view(layout)
 
+    def matrix(self, index: Column) -> Column:
+        """A row of bytes for each packet in `index`."""
+        found: Column = self._buffer[index].view(np.uint8).reshape(-1, HEAD_BYTES)
+        return found
+
 
 def fingerprint(*columns: Column) -> Column:
     """A 64-bit hash of each row."""

@@ -36,6 +36,7 @@ def mark_duplicates(sightings: Column) -> Column:
 
     gap, same_id = np.diff(time_ns), ip_id[1:] == ip_id[:-1]
     at_once = (gap < _INSTANT_NS) & (same_id | (tap[1:] != tap[:-1]))
+    at_once &= (time_ns[1:] >= 0) | (tap[1:] != tap[:-1])  # no time stamps, no proof of haste
     by_id = (gap < SAME_ID_NS) & same_id & (ip_id[1:] != 0)
     is_echo = np.concatenate(([False], (identity[1:] == identity[:-1]) & (at_once | by_id)))
     # A responder does answer twice at once when one repeated fragment completes a request and

@@ -1,16 +1,22 @@
 """Works out the course of one handshake from its packets, which come in time order."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeAlias, TypeVar
 
-from pqike.analysis.capture.ike import IKE_SA_INIT, Packet
+from pqike.analysis.capture.ike import IKE_SA_INIT, NOT_SHOWN, Packet
 from pqike.analysis.capture.names import exchange_name, refusal_name
+from pqike.analysis.capture.outcomes import Sequel, judge
 from pqike.analysis.capture.payloads import INVALID_KE_PAYLOAD, Cleartext
-from pqike.analysis.capture.records import Course, Exchange, Message, Negotiation
+from pqike.analysis.capture.records import Course, Ending, Exchange, Message, Negotiation, Span
 
 SETUP_EXCHANGES = ("IKE_SA_INIT", "IKE_SESSION_RESUME", "IKE_INTERMEDIATE", "IKE_AUTH")
+
+_IPV4_HEADER_BYTES = 20
+_UDP_HEADER_BYTES = 8
 
 _Placed: TypeAlias = list[tuple[int, Packet]]  # each with its place in the handshake
 _Record = TypeVar("_Record", Message, Exchange, Negotiation)
@@ -21,6 +27,8 @@ class _Timed:
     exchange: Exchange
     asked: int | None  # the place of its first request packet
     answered: int | None  # the place of the packet that made its response whole
+    requests: _Placed
+    responses: _Placed
 
 
 class CourseBuilder:
@@ -55,7 +63,7 @@ class CourseBuilder:
             exchange = Exchange(
                 name, message_id, attempts[-1], response, retransmits, by_responder, refusal
             )
-            timed = _Timed(self._shared(exchange), asked, answered)
+            timed = _Timed(self._shared(exchange), asked, answered, rounds[-1], responses)
             (setup if name in SETUP_EXCHANGES and not by_responder else later).append(timed)
         setup.sort(key=lambda timed: timed.exchange.message_id)
         return _course(setup, later, self._shared(negotiation), packets)
@@ -155,8 +163,8 @@ def assemble(total: int, placed: _Placed) -> tuple[Message, int | None]:
     for packet in kept.values():
         ike_bytes += packet.length
         largest = max(largest, packet.ip_size)
-        if packet.ip_packets > 1 or packet.partial:
-            pieces = packet.ip_packets + packet.partial  # at least one more was sent
+        if packet.ip_packets > 1 or (packet.partial and not packet.over_tcp):
+            pieces = _ip_fragments(packet)
             ip_fragments += pieces
             packets += pieces - 1
     copies = 1
@@ -173,11 +181,20 @@ def assemble(total: int, placed: _Placed) -> tuple[Message, int | None]:
         copies=copies,
         largest_packet=largest,
         ip_fragments=ip_fragments,
+        first_payload=kept[1].first_payload if 1 in kept else NOT_SHOWN,
     )
     return message, whole_at if len(whole) == total else None
 
 
-def _span(start: int | None, end: int | None) -> tuple[int, int] | None:
+def _ip_fragments(packet: Packet) -> int:
+    """How many were sent. Where some were not seen, the fewest that can hold the packet."""
+    if not packet.partial:
+        return packet.ip_packets
+    room = max(packet.ip_size - _IPV4_HEADER_BYTES, _UDP_HEADER_BYTES)
+    return max(packet.ip_packets + 1, math.ceil((packet.length + _UDP_HEADER_BYTES) / room))
+
+
+def _span(start: int | None, end: int | None) -> Span:
     return None if start is None or end is None or end < start else (start, end)
 
 
@@ -185,22 +202,45 @@ def _course(
     setup: list[_Timed], later: list[_Timed], negotiation: Negotiation, packets: Sequence[Packet]
 ) -> Course:
     exchanges = [timed.exchange for timed in setup + later]
-    complete = any(one.exchange == "IKE_AUTH" and one.answered for one in exchanges)
-    stalled = wire_span = None
-    if setup:
-        first, last = setup[0], setup[-1]
-        if not complete or not last.exchange.answered:
-            stalled = last.exchange
-        elif first.exchange.message_id == 0:
-            wire_span = _span(first.asked, last.answered)
+    wire_span = None
+    if setup and setup[0].exchange.message_id == 0 and setup[-1].exchange.exchange == "IKE_AUTH":
+        wire_span = _span(setup[0].asked, setup[-1].answered)
     return Course(
         exchanges=exchanges,
+        setup_exchanges=len(setup),
         negotiation=negotiation,
-        complete=complete,
-        stalled=stalled,
+        outcome=judge(exchanges[: len(setup)], exchanges[len(setup) :], negotiation, Sequel()),
+        ending=_ending(setup, later) if setup else Ending(),
+        over_tcp=packets[-1].over_tcp,
         retransmits=sum(one.retransmits for one in exchanges),
         packets=sum(packet.ip_packets for packet in packets),
         ike_bytes=sum(packet.length for packet in packets),
         wire_span=wire_span,
         exchange_spans=[_span(timed.asked, timed.answered) for timed in setup + later],
+    )
+
+
+def _ending(setup: list[_Timed], later: list[_Timed]) -> Ending:
+    last = setup[-1]
+    responses = [place for place, _ in last.responses]
+    repeats: list[int] = []
+    if last.answered is not None and last.requests and last.requests[-1][0] > last.answered:
+        by_fragment: dict[int, list[int]] = {}
+        for place, packet in last.requests:
+            if place > last.answered:
+                by_fragment.setdefault(packet.number, []).append(place)
+        repeats = max(by_fragment.values(), key=len)
+    pause = None
+    following = next((one.asked for one in later if not one.exchange.by_responder), None)
+    if following is not None:
+        pause = _span(max((one for one in responses if one < following), default=None), following)
+    settled = None
+    if responses and last.exchange.exchange == "IKE_AUTH":
+        settled = max(responses[0], last.requests[-1][0] if last.requests else 0)
+    return Ending(
+        reactions=tuple([_span(one.answered, after.asked) for one, after in pairwise(setup)]),
+        repeats=tuple([_span(last.answered, place) for place in repeats]),
+        last_repeat_answered=not repeats or responses[-1] > repeats[-1],
+        pause=pause,
+        settled=settled,
     )

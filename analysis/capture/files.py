@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +29,21 @@ _PCAP_RECORD_HEADER = 16
 _LARGEST_FRAME = 262_144  # libpcap's MAXIMUM_SNAPLEN
 _BATCH_FRAMES = 8192
 _BATCH_BYTES = 12 << 20
+_IF_TSOFFSET = 14
+_NO_TIME = -(1 << 62)
 
 
 @dataclass(slots=True)
 class Frames:
     data: list[bytes]
-    time_ns: Column
+    time_ns: Column  # negative for frames without a time stamp, but still in their order
     link_type: Column
     interface: Column
+    partial: Column  # part of the tunnel packet around it was never seen
+
+    def where(self, chosen: Column) -> "Frames":
+        columns = (self.time_ns, self.link_type, self.interface, self.partial)
+        return Frames(list(compress(self.data, chosen.tolist())), *(one[chosen] for one in columns))
 
 
 class _Source(io.RawIOBase):
@@ -60,17 +67,36 @@ class _Source(io.RawIOBase):
 
 
 class _SectionedReader(RawPcapNgReader):
+    """Gives each packet its link type, clock, time stamp and interface number."""
+
     def _read_block_shb(self) -> None:
         # Each section numbers its interfaces from 0, which scapy overlooks.
         self.interfaces.clear()
         super()._read_block_shb()
+
+    def _read_block_idb(self, block: bytes, size: int) -> None:
+        super()._read_block_idb(block, size)
+        offset: Any = self._read_options(block[8:]).get(_IF_TSOFFSET, bytes(8))
+        (self.interfaces[-1][2]["tsoffset"],) = struct.unpack(self.endian + "q", offset)
+
+    def _read_block_spb(self, block: bytes, size: int) -> Any:
+        # Scapy takes a snap length of 0 literally, but it means that there is no limit.
+        (length,) = struct.unpack_from(self.endian + "I", block)
+        link_type, snap_length, _ = self.interfaces[0]
+        return block[4 : 4 + min(length, snap_length or length)], (link_type, 0, 0, 0, 0, 0)
+
+    def _read_block_pkt(self, block: bytes, size: int) -> Any:
+        # The obsolete Packet Block is an enhanced one whose interface number has 16 bits.
+        interface = struct.pack(self.endian + "I", *struct.unpack_from(self.endian + "H", block))
+        return self._read_block_epb(interface + block[4:], size)
 
     def _read_block_epb(self, block: bytes, size: int) -> Any:
         # Scapy's own version also parses each packet's options, which doubles the reading time,
         # and leaves out the interface number, which tells taps apart.
         interface, high, low, captured = struct.unpack_from(self.endian + "4I", block)
         link_type, _, options = self.interfaces[interface]
-        return block[20 : 20 + captured], (link_type, options["tsresol"], high, low, interface)
+        metadata = (link_type, options["tsresol"], options["tsoffset"], high, low, interface)
+        return block[20 : 20 + captured], metadata
 
 
 @contextmanager
@@ -172,7 +198,8 @@ def _pcap_frames(reader: Any, source: _Source) -> Iterator[Frames]:
             time_ns = seconds * 10**9 + fraction * (1 if reader.nano else 1000)
             # The upper half of the link type describes the frame check sequence.
             link_type = np.full(count, reader.linktype & 0xFFFF)
-            yield Frames(data[:count], time_ns[:count], link_type, np.zeros(count, np.int64))
+            interface, partial = np.zeros(count, np.int64), np.zeros(count, bool)
+            yield Frames(data[:count], time_ns[:count], link_type, interface, partial)
         if count < len(data):
             source.damaged = True
             return
@@ -180,15 +207,18 @@ def _pcap_frames(reader: Any, source: _Source) -> Iterator[Frames]:
 
 
 def _pcapng_frames(reader: Any, source: _Source) -> Iterator[Frames]:
+    count = 0
     for data, metadata in _batches(reader, source):
-        # The rarer kinds of packet block have their length in place of the interface. That is
-        # the same for all copies of a packet, so they count as one tap.
-        link_type, per_second, high, low, interface, *_ = zip(*metadata, strict=False)
-        # A Simple Packet Block has no time stamp: None becomes NaN and then 0.
-        high_part, low_part = np.nan_to_num(np.array([high, low], float)).astype(np.uint64)
+        link_type, per_second, offset_s, high, low, interface = zip(*metadata, strict=True)
         resolution = np.minimum(np.array(per_second, float), 1e18).astype(np.uint64)
-        seconds, ticks = np.divmod(high_part << np.uint64(32) | low_part, resolution)
-        nanoseconds = np.rint(ticks * (1e9 / resolution)).astype(np.int64)
-        time_ns = (seconds & np.uint64(0xFFFFFFFF)).astype(np.int64) * 10**9 + nanoseconds
-        yield Frames(data, time_ns, np.array(link_type), np.array(interface))
+        has_time = resolution > 0  # a Simple Packet Block has none
+        resolution[~has_time] = 1
+        stamps = np.array(high, np.uint64) << np.uint64(32) | np.array(low, np.uint64)
+        seconds, ticks = np.divmod(stamps, resolution)
+        seconds = (seconds.astype(np.int64) + np.array(offset_s, np.int64)) & 0xFFFFFFFF
+        time_ns = seconds * 10**9 + np.rint(ticks * (1e9 / resolution)).astype(np.int64)
+        time_ns[~has_time] = _NO_TIME + count + np.flatnonzero(~has_time)
+        count += len(data)
+        partial = np.zeros(len(data), bool)
+        yield Frames(data, time_ns, np.array(link_type), np.array(interface), partial)
     source.damaged |= source.count % 4 != 0  # blocks are multiples of four bytes

@@ -5,17 +5,38 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from pqike.analysis.capture.contents import contents
 from pqike.analysis.capture.payloads import Proposal
-from pqike.analysis.capture.records import Capture, Course, Exchange, Handshake, Message
+from pqike.analysis.capture.records import Capture, Course, Exchange, Handshake, Kind, Message
 from pqike.analysis.capture.wording import counted, fragments_text
-from pqike.analysis.spec.catalogue import CIPHERS
 
 MAX_PACKET = 10_000
 _LIBRESWAN_FRAGMENTS = 32
 _STRONGSWAN_FRAGMENTS = 255
 _LARGE_PACKET = 1000  # bytes; paths with a smaller MTU are very rare
-_FRAGMENT_HEADERS = 36  # the IKE header and the Encrypted Fragment payload's
-_ANY_CIPHER_OVERHEAD = (8 + 8 + 1, 16 + 32 + 16)  # IV, checksum and padding: least and most
+
+_REFUSED = "The responder refused {exchange}: {evidence}. "
+_COOKIE_ADVICE = _REFUSED + (
+    "It had issued two different cookies, as when IKE_SA_INIT is repeated before the answer "
+    "arrives. The peers can then sign different requests: lengthen the initiator's first "
+    "retransmission timeout."
+)
+_NOT_ARRIVING = "The response does not seem to reach the initiator: {evidence}. "
+_FILTER_ADVICE = _NOT_ARRIVING + "Suspect a filter on IP fragments on the way back."
+_OUTCOME_ADVICE = {
+    "refused-by-responder": _REFUSED + "Its log has the cause.",
+    "refused-by-initiator": (
+        "The initiator refused the responder: {evidence}, as for AUTHENTICATION_FAILED. "
+        "Check that it trusts the responder's certificate and expects its identity."
+    ),
+    "eap-failed": "{evidence}. Check the user's credentials and the EAP method.",
+    "deleted-at-once": (
+        "The initiator sent a Delete as soon as IKE_AUTH was answered. It may have rejected the "
+        "responder, been redirected, or failed to install the CHILD_SA; its log says which."
+    ),
+    "response-not-arriving": _NOT_ARRIVING
+    + "Look for loss, a filter or a small MTU on the way back, or a max_packet that is too low.",
+}
 
 
 @dataclass(slots=True)
@@ -53,7 +74,9 @@ def find(capture: Capture) -> list[Finding]:
 
 
 def _symptoms(course: Course) -> tuple[_Symptom, ...]:
-    symptoms = list(_no_ike_fragmentation(course))
+    symptoms = list(_of_outcome(course))
+    if not course.over_tcp:
+        symptoms += _no_ike_fragmentation(course)
     for exchange in course.exchanges:
         for side, message in exchange.messages():
             name = f"{exchange.exchange} {side}"
@@ -63,6 +86,22 @@ def _symptoms(course: Course) -> tuple[_Symptom, ...]:
                 symptoms.append(_many_fragments(name, message))
             symptoms += _over_max_packet(name, message, course.negotiation.chosen)
     return tuple(symptoms)
+
+
+def _of_outcome(course: Course) -> Iterator[_Symptom]:
+    code = course.outcome.finding
+    if code is None:
+        return
+    last, evidence = course.setup[-1], course.outcome.evidence
+    subject, advice = "", _OUTCOME_ADVICE[code]
+    if code == "refused-by-responder":
+        subject = f"{last.exchange} {last.refusal}"
+        if last.exchange == "IKE_AUTH" and course.negotiation.cookie_rounds > 1:
+            subject, advice = "cookies", _COOKIE_ADVICE
+    elif code == "response-not-arriving" and last.response and last.response.ip_fragmented:
+        subject, advice = "IP fragments", _FILTER_ADVICE
+    text = advice.format(exchange=last.exchange, evidence=evidence)
+    yield _Symptom(code, subject, last.retransmits, text)
 
 
 def _no_ike_fragmentation(course: Course) -> Iterator[_Symptom]:
@@ -113,11 +152,8 @@ def _over_max_packet(name: str, message: Message, chosen: Proposal | None) -> It
     if message.ike_bytes is None or message.ike_bytes <= MAX_PACKET:
         return
     most = least = message.ike_bytes
-    if message.fragments > 1:
-        most, least = (
-            message.ike_bytes - message.fragments * (_FRAGMENT_HEADERS + overhead)
-            for overhead in _cipher_overhead(chosen)
-        )
+    if message.fragments > 1 and (held := contents(message, chosen)):
+        least, most = held
     if most > MAX_PACKET:
         size = f"{most:,}" if least == most else f"{least:,} to {most:,}"
         text = (
@@ -128,20 +164,14 @@ def _over_max_packet(name: str, message: Message, chosen: Proposal | None) -> It
         yield _Symptom("over-max-packet", "", most, text)
 
 
-def _cipher_overhead(chosen: Proposal | None) -> tuple[int, int]:
-    for row in CIPHERS.values():
-        if chosen and (row.ike_id, row.integrity_id) == (chosen.cipher, chosen.integrity or 0):
-            fixed = row.iv_bytes + row.icv_bytes
-            return fixed + 1, fixed + row.block_bytes
-    return _ANY_CIPHER_OVERHEAD
-
-
 def _large_packet_drops(handshakes: list[Handshake]) -> Mapping[Handshake, tuple[_Symptom]]:
     """A request that was sent only once proves nothing: the capture may have ended there."""
     stuck = [
         (handshake, stalled)
         for handshake in handshakes
-        if (stalled := handshake.stalled) and stalled.retransmits and not stalled.refusal
+        if (stalled := handshake.stalled)
+        and stalled.retransmits
+        and handshake.outcome.kind is Kind.STALLED
     ]
     # A stalled IKE_SA_INIT has no earlier exchange to compare with, so others stand in.
     passed_between: dict[tuple[str, ...], list[Message]] = {}

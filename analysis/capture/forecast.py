@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from pqike.analysis.capture.exchanges import SETUP_EXCHANGES
-from pqike.analysis.capture.records import Course, Message
+from pqike.analysis.capture.records import Course, Kind, Message
 from pqike.analysis.link.definition import MTU, Profile
 from pqike.analysis.model.distribution import Distribution
 from pqike.analysis.model.shape import Shape
@@ -20,6 +19,8 @@ class Forecast:
 
 
 _NOT_WHOLE = Forecast(obstacle="the capture does not hold the whole set-up")
+_REFUSED = Forecast(obstacle="the set-up was refused")
+_OVER_TCP = Forecast(obstacle="the model does not cover IKE over TCP")
 _HEADERS = 32  # IPv4, UDP and the non-ESP marker
 _SMALL_PACKET = 300
 
@@ -41,10 +42,14 @@ class Forecaster:
         self._of_shapes = cache(self._compute)
 
     def forecast(self, course: Course) -> Forecast:
-        setup = [
-            e for e in course.exchanges if e.exchange in SETUP_EXCHANGES and not e.by_responder
-        ]
-        if not course.complete or [one.message_id for one in setup] != list(range(len(setup))):
+        setup = course.setup
+        if course.over_tcp:
+            return _OVER_TCP
+        if course.outcome.kind is Kind.REFUSED:
+            return _REFUSED
+        if not setup or course.stalled or setup[-1].exchange != "IKE_AUTH":
+            return _NOT_WHOLE
+        if [one.message_id for one in setup] != list(range(len(setup))):
             return _NOT_WHOLE
         shapes = []
         for exchange in setup:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqike.analysis.capture.columns import HEAD_BYTES, Column, fingerprint
-from pqike.analysis.capture.network import Datagrams
+from pqike.analysis.capture.network import TCP, Datagrams
 from pqike.analysis.capture.payloads import (
     ENCRYPTED,
     ENCRYPTED_FRAGMENT,
@@ -19,6 +19,7 @@ from pqike.analysis.capture.payloads import (
 IKE_SA_INIT = 34
 INITIATOR_FLAG = 0x08
 RESPONSE_FLAG = 0x20
+NOT_SHOWN = 255  # in place of a payload type
 
 # All that the counts depend on. Handshakes that went alike are equal in these fields.
 CONTENT = np.dtype(
@@ -33,7 +34,9 @@ CONTENT = np.dtype(
         ("cookie", "u4"),
         ("ip_size", "u4"),
         ("ip_packets", "u2"),
-        ("partial", "?"),  # some IP fragment of it was never seen
+        ("partial", "?"),  # some IP fragment or TCP segment of it was never seen
+        ("first_payload", "u1"),  # the type of the first encrypted payload, which is in the clear
+        ("over_tcp", "?"),
     ]
 )
 
@@ -52,6 +55,8 @@ class Packet(NamedTuple):
     ip_size: int
     ip_packets: int
     partial: bool
+    first_payload: int
+    over_tcp: bool
 
     @property
     def is_response(self) -> bool:
@@ -95,7 +100,8 @@ _HEADER = np.dtype(
         ("flags", "u1"),
         ("message_id", ">u4"),
         ("length", ">u4"),
-        ("payload_header", "u4"),
+        ("first_payload", "u1"),
+        ("payload_header", "V3"),
         ("number", ">u2"),  # these two mean something only in an Encrypted Fragment payload
         ("total", ">u2"),
     ]
@@ -106,6 +112,9 @@ class Route(NamedTuple):
     addresses: bytes
     source_port: int
     target_port: int
+
+    def reversed(self) -> "Route":
+        return Route(self.addresses[16:] + self.addresses[:16], self.target_port, self.source_port)
 
     @lru_cache(maxsize=1024)  # noqa: B019 (routes are small and immutable)
     def endpoints(self) -> tuple[str, str]:
@@ -129,8 +138,8 @@ class IkeDecoder:
         self.cut_packets = 0
         self.malformed_packets = 0
 
-    def decode(self, datagrams: Datagrams) -> Column:
-        """A SIGHTING for each IKEv2 packet."""
+    def decode(self, datagrams: Datagrams) -> tuple[Column, Datagrams]:
+        """A SIGHTING for each IKEv2 packet, and the datagrams that are not IKE."""
         heads, rows = datagrams.heads, datagrams.rows
         udp = heads.read(rows["index"], rows["start"], _UDP)
         udp_length = udp["length"].astype(np.int64)
@@ -154,7 +163,8 @@ class IkeDecoder:
         )
         is_v2 &= ~is_fragment | (readable >= _HEADER.itemsize)
         self.ikev1_packets += int(is_v1.sum())
-        self._count_unreadable(rows, udp, ~is_v1 & ~is_v2, has_header)
+        left = ~is_v1 & ~is_v2
+        others = datagrams.where(left & ~self._count_unreadable(rows, udp, left, has_header))
 
         rows, udp, header = rows.compress(is_v2), udp.compress(is_v2), header.compress(is_v2)
         sightings = np.zeros(len(rows), SIGHTING)
@@ -172,27 +182,32 @@ class IkeDecoder:
         for name in ("number", "total"):
             content[name] = np.where(is_fragment[is_v2], header[name], 1)
         content["ip_size"], content["ip_packets"] = rows["ip_size"], rows["ip_packets"]
-        content["partial"] = rows["more_fragments"]
-        in_clear = np.flatnonzero(~np.isin(header["payload"], (ENCRYPTED, ENCRYPTED_FRAGMENT)))
+        content["partial"] = rows["partial"]
+        content["over_tcp"] = rows["protocol"] == TCP
+        is_encrypted = np.isin(header["payload"], (ENCRYPTED, ENCRYPTED_FRAGMENT))
+        is_shown = is_encrypted & (readable[is_v2] > IKE_HEADER_BYTES)
+        content["first_payload"] = np.where(is_shown, header["first_payload"], NOT_SHOWN)
+        in_clear = np.flatnonzero(~is_encrypted)
         self._read_cleartext(
             datagrams, rows.take(in_clear), start[is_v2][in_clear], content, in_clear
         )
 
         in_range = (content["number"] >= 1) & (content["number"] <= content["total"])
         self.malformed_packets += int((~in_range).sum())
-        return sightings.compress(in_range)
+        return sightings.compress(in_range), others
 
     def _count_unreadable(
         self, rows: Column, udp: Column, left: Column, has_header: Column
-    ) -> None:
+    ) -> Column:
         """Count what should have been IKE; ESP and keepalives have no zero marker."""
         on_500, on_4500 = ((udp["source"] == port) | (udp["target"] == port) for port in _IKE_PORTS)
         expected = (on_500 & ~on_4500) | (on_4500 & (udp["marker"] == 0)) | has_header
-        unreadable = left & expected & (udp["length"] >= _UDP_BYTES + IKE_HEADER_BYTES)
+        unreadable: Column = left & expected & (udp["length"] >= _UDP_BYTES + IKE_HEADER_BYTES)
         needed = np.minimum(udp["length"], _UDP_BYTES + _MARKER_BYTES + _HEADER.itemsize)
         is_cut = rows["captured"] < needed
         self.cut_packets += int((unreadable & is_cut).sum())
         self.malformed_packets += int((unreadable & ~is_cut).sum())
+        return unreadable
 
     def _route_numbers(self, rows: Column, udp: Column) -> Column:
         address_pairs = fingerprint(*rows["addresses"].T)

@@ -15,7 +15,7 @@ _FIRST_STATUS_NOTIFY = 16384
 _COOKIE = 16390
 _REDIRECT = 16407
 _FRAGMENTATION_SUPPORTED = 16430
-_CIPHER, _INTEGRITY = 1, 3
+_CIPHER, _PRF, _INTEGRITY = 1, 2, 3
 _KEY_EXCHANGE_TYPES = (4, *range(6, 13))  # the first, and RFC 9370's seven additional ones
 
 # A generic payload header, and the two 16-bit fields that KE, Notify and SKF put after it.
@@ -27,6 +27,7 @@ class Proposal(NamedTuple):
     key_exchanges: tuple[tuple[int, ...], ...]  # the alternatives for each round
     cipher: int | None
     integrity: int | None
+    prf: int | None
 
 
 class Cleartext(NamedTuple):
@@ -107,4 +108,5 @@ def _read_proposal(proposal: bytes) -> Proposal:
         tuple(tuple(by_type[kind]) for kind in _KEY_EXCHANGE_TYPES if kind in by_type),
         by_type[_CIPHER][0] if _CIPHER in by_type else None,
         by_type[_INTEGRITY][0] if _INTEGRITY in by_type else None,
+        by_type[_PRF][0] if _PRF in by_type else None,
     )

@@ -1,6 +1,5 @@
 """Runs the stages over capture files and gathers the handshakes."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -11,10 +10,10 @@ from pqike.analysis.capture.columns import Column, run_bounds
 from pqike.analysis.capture.duplicates import mark_duplicates
 from pqike.analysis.capture.exchanges import CourseBuilder
 from pqike.analysis.capture.files import read_frames
-from pqike.analysis.capture.ike import CONTENT, SIGHTING, IkeDecoder, Packet
-from pqike.analysis.capture.network import find_udp
-from pqike.analysis.capture.reassembly import Reassembler
+from pqike.analysis.capture.ike import CONTENT, IkeDecoder, Packet
+from pqike.analysis.capture.layers import Dissector
 from pqike.analysis.capture.records import Capture, Course, Handshake, Timeline
+from pqike.analysis.capture.sequels import reconsider
 from pqike.analysis.capture.wording import counted
 
 
@@ -24,21 +23,17 @@ def read_capture(paths: Sequence[Path], *, single_tap: bool = False) -> Capture:
     With `single_tap` the caller vouches that no packet was captured twice, so that every repeat
     is a retransmission however soon it comes.
     """
-    decoder, reassembler = IkeDecoder(), Reassembler()
+    dissector = Dissector()
     warnings: list[str] = []
-    unknown_links: Counter[int] = Counter()
-    frame_count, table = 0, bytearray()
+    frame_count = 0
     for path in paths:
         for frames in read_frames(path, warnings):
             frame_count += len(frames.data)
-            whole = reassembler.take_fragments(find_udp(frames, unknown_links))
-            for datagrams in (whole, reassembler.joined()):
-                if len(datagrams.rows):
-                    table += decoder.decode(datagrams).tobytes()
-    table += decoder.decode(reassembler.joined(final=True)).tobytes()
-    warnings += _warnings(decoder, reassembler, unknown_links)
+            dissector.add(frames)
+    dissector.finish()
+    decoder = dissector.decoder
 
-    sightings = np.frombuffer(table, SIGHTING)
+    sightings = dissector.take_sightings()
     order = np.lexsort((sightings["time_ns"], sightings["spi"]))
     if not single_tap:
         order = order[~mark_duplicates(sightings)[order]]
@@ -46,10 +41,15 @@ def read_capture(paths: Sequence[Path], *, single_tap: bool = False) -> Capture:
     firsts = timeline.bounds[:-1]
     by_start = np.lexsort((order[firsts], timeline.time_ns[firsts]))
     duplicates = len(sightings) - len(order)
-    del sightings, table, order  # the largest things held
+    del sightings, order  # the largest things held
+    content = timeline.content
+    lacks_fragments = bool((content["partial"] & ~content["over_tcp"]).any())
+    only_first_fragments = lacks_fragments and not dissector.reassembler.saw_later_fragments
+    handshakes = _handshakes(timeline, by_start)
+    reconsider(handshakes, dissector.esp.by_route(), only_first_fragments)
     return Capture(
-        handshakes=_handshakes(timeline, by_start),
-        warnings=warnings,
+        handshakes=handshakes,
+        warnings=warnings + _warnings(dissector, only_first_fragments),
         frames=frame_count,
         ikev1_packets=decoder.ikev1_packets,
         duplicates=duplicates,
@@ -57,10 +57,11 @@ def read_capture(paths: Sequence[Path], *, single_tap: bool = False) -> Capture:
     )
 
 
-def _warnings(decoder: IkeDecoder, reassembler: Reassembler, links: Counter[int]) -> list[str]:
+def _warnings(dissector: Dissector, only_first_fragments: bool) -> list[str]:
+    decoder, reassembler = dissector.decoder, dissector.reassembler
     warnings = [
-        f"left out {counted(count, 'packet')} of link type {link_type}, which is not supported"
-        for link_type, count in sorted(links.items())
+        f"left out {counted(count, 'packet')} {reason}"
+        for reason, count in sorted(dissector.unread.reasons.items())
     ]
     if decoder.cut_packets:
         warnings.append(
@@ -73,6 +74,21 @@ def _warnings(decoder: IkeDecoder, reassembler: Reassembler, links: Counter[int]
         warnings.append(
             "some IP fragments between the IKE peers lack their first fragment, "
             "so they cannot be assigned to a handshake and are left out"
+        )
+    if only_first_fragments:
+        warnings.append(
+            "later IP fragments are missing from the capture, as with a port filter, or a path "
+            "that drops them; add `or ip[6:2] & 0x1fff != 0 or ip6[6] = 44` to tcpdump's filter"
+        )
+    if count := dissector.streams.with_gaps():
+        warnings.append(
+            f"the capture lacks part of {counted(count, 'TCP stream')}, so IKE messages may be "
+            "missing and stalls may be false"
+        )
+    if count := dissector.streams.without_ike():
+        warnings.append(
+            f"found no IKE in {counted(count, 'TCP connection')} to port 4500; "
+            "IKE inside TLS cannot be read"
         )
     return warnings
 
@@ -87,6 +103,7 @@ def _timeline(sightings: Column, order: Column, decoder: IkeDecoder) -> Timeline
         bounds=bounds,
         spis=sightings["spi"][first],
         first_routes=sightings["route"][first],
+        last_routes=sightings["route"][order[bounds[1:] - 1]],
         routes=list(decoder.routes),
         cleartexts=list(decoder.cleartexts),
     )

@@ -2,18 +2,17 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
-from pqike.analysis.capture.columns import Heads, fingerprint
+from pqike.analysis.capture.columns import fingerprint
 from pqike.analysis.capture.duplicates import SAME_ID_NS
-from pqike.analysis.capture.network import IP_PACKET, Datagrams
+from pqike.analysis.capture.network import IP_PACKET, Datagrams, Rebuilt, rebuilt_datagrams
 
 _LIFETIME_NS = 30 * 10**9  # Linux's ipfrag_time; after it an IP ID is another datagram's
 _MOST_HELD_BYTES = 32 << 20
 _BOOKKEEPING_BYTES = 600  # what Python needs to remember one fragment
-_FACTS = ("time_ns", "lasted_ns", "ip_size", "ip_packets", "more_fragments")
+
+_Key: TypeAlias = tuple[int, int, int]  # the addresses, the protocol and the IP ID
 
 
 class _Piece(NamedTuple):
@@ -21,6 +20,7 @@ class _Piece(NamedTuple):
     size: int
     ip_size: int
     is_last: bool
+    partial: bool
 
 
 @dataclass(slots=True)
@@ -40,9 +40,10 @@ class Reassembler:
 
     def __init__(self) -> None:
         self.headless: set[int] = set()  # address pairs with a datagram that lacks its start
-        self._assemblies: OrderedDict[tuple[int, int], _Assembly] = OrderedDict()
+        self.saw_later_fragments = False
+        self._assemblies: OrderedDict[_Key, _Assembly] = OrderedDict()
         self._held = 0
-        self._ready: list[tuple[bytes, bytes, tuple[int, ...]]] = []
+        self._ready: list[Rebuilt] = []
 
     def take_fragments(self, datagrams: Datagrams) -> Datagrams:
         """Keep the fragments, and return the packets that are whole already."""
@@ -51,15 +52,18 @@ class Reassembler:
         if not is_fragment.any():
             return datagrams
         fragments = rows.compress(is_fragment)
-        names = "ip_id index start captured fragment_offset time_ns size ip_size more_fragments"
-        for raw, hosts, ip_id, index, start, captured, offset, time_ns, size, ip_size, more in zip(
+        names = "protocol ip_id index start captured fragment_offset time_ns size ip_size"
+        self.saw_later_fragments |= bool(fragments["fragment_offset"].any())
+        for raw, hosts, protocol, ip_id, index, start, captured, offset, *piece in zip(
             fragments.view(f"V{IP_PACKET.itemsize}").tolist(),
             fingerprint(*fragments["addresses"].T).tolist(),
             *(fragments[name].tolist() for name in names.split()),
+            (~fragments["more_fragments"]).tolist(),
+            fragments["partial"].tolist(),
             strict=True,
         ):
             data = datagrams.heads.packets[index][start : start + captured]
-            self._add((hosts, ip_id), offset, _Piece(time_ns, size, ip_size, not more), data, raw)
+            self._add((hosts, protocol, ip_id), offset, _Piece(*piece), data, raw)
         while self._held > _MOST_HELD_BYTES:
             self._close(next(iter(self._assemblies)))
         return Datagrams(datagrams.heads, rows.compress(~is_fragment))
@@ -69,19 +73,9 @@ class Reassembler:
         for key in list(self._assemblies) if final else ():
             self._close(key)
         ready, self._ready = self._ready, []
-        payloads = [payload for _, payload, _ in ready]
-        rows = np.frombuffer(b"".join(row for row, _, _ in ready), IP_PACKET).copy()
-        facts = np.array([facts for _, _, facts in ready], np.int64).reshape(-1, len(_FACTS))
-        for name, column in zip(_FACTS, facts.T, strict=True):
-            rows[name] = column
-        rows["index"] = np.arange(len(rows))
-        rows["start"] = 0
-        rows["captured"] = [len(payload) for payload in payloads]
-        return Datagrams(Heads(payloads), rows)
+        return rebuilt_datagrams(ready)
 
-    def _add(
-        self, key: tuple[int, int], offset: int, piece: _Piece, data: bytes, row: bytes
-    ) -> None:
+    def _add(self, key: _Key, offset: int, piece: _Piece, data: bytes, row: bytes) -> None:
         assembly = self._assemblies.get(key)
         if assembly is not None:
             earlier = assembly.pieces.get(offset)
@@ -104,17 +98,17 @@ class Reassembler:
         if piece.is_last:
             assembly.size = offset + piece.size
         if assembly.size is not None and assembly.received >= assembly.size:
-            self._finish(assembly, even_with_gaps=False)
+            self._finish(key, assembly, even_with_gaps=False)
 
-    def _close(self, key: tuple[int, int]) -> None:
+    def _close(self, key: _Key) -> None:
         assembly = self._assemblies.pop(key)
         self._held -= assembly.held
         if not assembly.first_row:
             self.headless.add(key[0])
         elif not assembly.finished:
-            self._finish(assembly, even_with_gaps=True)
+            self._finish(key, assembly, even_with_gaps=True)
 
-    def _finish(self, assembly: _Assembly, *, even_with_gaps: bool) -> None:
+    def _finish(self, key: _Key, assembly: _Assembly, *, even_with_gaps: bool) -> None:
         payload, covered, largest, times, has_gap = b"", 0, 0, [], assembly.size is None
         for offset, piece in sorted(assembly.pieces.items()):
             if offset + piece.size <= covered:
@@ -126,8 +120,19 @@ class Reassembler:
                 payload += assembly.data[offset][len(payload) - offset :]
             covered, largest = offset + piece.size, max(largest, piece.ip_size)
             times.append(piece.time_ns)
-        facts = (min(times), max(times) - min(times), largest, len(times), has_gap)
-        self._ready.append((assembly.first_row, payload, facts))
+        self._ready.append(
+            Rebuilt(
+                first_row=assembly.first_row,
+                payload=payload,
+                time_ns=min(times),
+                lasted_ns=max(times) - min(times),
+                ip_id=key[2],
+                ip_size=largest,
+                ip_packets=len(times),
+                size=covered,
+                partial=has_gap or any(piece.partial for piece in assembly.pieces.values()),
+            )
+        )
         # The pieces stay, without their data, so that late duplicates are recognised.
         assembly.finished = True
         assembly.data.clear()

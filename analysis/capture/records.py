@@ -1,11 +1,15 @@
 """What a capture says about its handshakes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
 
 from pqike.analysis.capture.columns import Column
 from pqike.analysis.capture.ike import Packet, Route
 from pqike.analysis.capture.payloads import Cleartext, Proposal
+
+Span: TypeAlias = tuple[int, int] | None  # from which of a handshake's packets to which
 
 
 class Message(NamedTuple):
@@ -20,6 +24,7 @@ class Message(NamedTuple):
     copies: int  # how often it was sent, as far as the capture shows
     largest_packet: int  # bytes of IP
     ip_fragments: int  # how many of `packets` are IP fragments
+    first_payload: int  # the type of the first encrypted payload, or NOT_SHOWN
 
     @property
     def whole(self) -> bool:
@@ -64,20 +69,62 @@ class Negotiation(NamedTuple):
     earlier_request_packets: tuple[int, ...] = ()  # IP packets, in each round before the final one
 
 
+class Kind(StrEnum):
+    COMPLETE = "complete"
+    REFUSED = "refused"
+    STALLED = "stalled"
+    UNKNOWN = "unknown"
+    NO_SETUP = "no-setup"
+
+
+class Outcome(NamedTuple):
+    kind: Kind
+    evidence: str
+    stopped_at: Exchange | None = None  # if it was refused or stalled
+    finding: str | None = None  # the code of the finding that it calls for
+
+
+class Ending(NamedTuple):
+    """The packets whose times bear on the outcome."""
+
+    reactions: tuple[Span, ...] = ()  # from each response of the set-up to the next request
+    repeats: tuple[Span, ...] = ()  # from the last whole response to each repeat of its request
+    last_repeat_answered: bool = True
+    pause: Span = None  # from the last response to the initiator's first later request
+    settled: int | None = None  # the initiator can have had the last IKE_AUTH response from here on
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Course:
     """How a handshake went, apart from who and when. Handshakes that went alike share one."""
 
-    exchanges: list[Exchange]
+    exchanges: list[Exchange]  # those of the set-up, and then the later ones
+    setup_exchanges: int
     negotiation: Negotiation
-    complete: bool
-    stalled: Exchange | None
+    outcome: Outcome
+    ending: Ending
+    over_tcp: bool
     retransmits: int
     packets: int  # all IP packets, repeats included
     ike_bytes: int  # likewise
-    # From which of the handshake's packets to which: the set-up, and each exchange.
-    wire_span: tuple[int, int] | None
-    exchange_spans: list[tuple[int, int] | None]
+    wire_span: Span
+    exchange_spans: list[Span]
+
+    @property
+    def setup(self) -> list[Exchange]:
+        return self.exchanges[: self.setup_exchanges]
+
+    @property
+    def later(self) -> list[Exchange]:
+        return self.exchanges[self.setup_exchanges :]
+
+    @property
+    def complete(self) -> bool:
+        return self.outcome.kind is Kind.COMPLETE
+
+    @property
+    def stalled(self) -> Exchange | None:
+        return self.outcome.stopped_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +136,7 @@ class Timeline:
     bounds: Column  # handshake n has the packets from bounds[n] up to bounds[n + 1]
     spis: Column  # of each handshake
     first_routes: Column  # of each handshake, as indices into `routes`
+    last_routes: Column
     routes: list[Route]
     cleartexts: list[Cleartext]
 
@@ -109,18 +157,30 @@ class Handshake:
         return f"{self._timeline.spis.item(self._number):016x}"
 
     @property
-    def started(self) -> float:
-        """The time of the first packet, in seconds since the epoch."""
-        return int(self._timeline.time_ns.item(self._timeline.bounds.item(self._number))) / 10**9
+    def started(self) -> float | None:
+        """The time of the first packet, in seconds since the epoch, if the file has times."""
+        time_ns = self.time_ns(0)
+        return time_ns / 10**9 if time_ns >= 0 else None
+
+    def time_ns(self, place: int) -> int:
+        return int(self._timeline.time_ns.item(self._timeline.bounds.item(self._number) + place))
+
+    @property
+    def last_ns(self) -> int:
+        return int(self._timeline.time_ns.item(self._timeline.bounds.item(self._number + 1) - 1))
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.course.outcome
 
     @property
     def wire_ms(self) -> float | None:
         """From the first request to the whole of the last IKE_AUTH response, if both were seen."""
-        return self._spans_ms([self.course.wire_span])[0]
+        return self.spans_ms([self.course.wire_span])[0]
 
     @property
     def complete(self) -> bool:
-        """A whole IKE_AUTH response was seen. It is encrypted, and may well be a refusal."""
+        """The capture shows that the IKE SA was established."""
         return self.course.complete
 
     @property
@@ -154,9 +214,17 @@ class Handshake:
         first = Packet._make(timeline.content.item(timeline.bounds.item(self._number)))
         return (source, target) if first.from_initiator else (target, source)
 
+    @property
+    def final_route(self) -> Route:
+        """From the initiator to the responder, as the last packet names them."""
+        timeline = self._timeline
+        route = timeline.routes[int(timeline.last_routes[self._number])]
+        last = Packet._make(timeline.content.item(timeline.bounds.item(self._number + 1) - 1))
+        return route if last.from_initiator else route.reversed()
+
     def exchange_ms(self) -> list[float | None]:
         """For each exchange, the time from its first request to its whole response."""
-        return self._spans_ms(self.course.exchange_spans)
+        return self.spans_ms(self.course.exchange_spans)
 
     def timed_packets(self) -> list[tuple[float, Packet]]:
         """Each packet, with its time in milliseconds after the first."""
@@ -168,12 +236,14 @@ class Handshake:
     def cleartext(self, packet: Packet) -> Cleartext:
         return self._timeline.cleartexts[packet.cleartext]
 
-    def _spans_ms(self, spans: list[tuple[int, int] | None]) -> list[float | None]:
+    def spans_ms(self, spans: Iterable[Span]) -> list[float | None]:
         time_ns, start = self._timeline.time_ns.item, self._timeline.bounds.item(self._number)
-        # An end at time 0 means that the file has no time stamps.
+        # A negative time, or an end at time 0, means that the file has no time stamps.
         return [
-            (end - time_ns(start + span[0])) / 1e6
-            if span and (end := time_ns(start + span[1]))
+            (end - begin) / 1e6
+            if span
+            and (begin := time_ns(start + span[0])) >= 0
+            and (end := time_ns(start + span[1]))
             else None
             for span in spans
         ]

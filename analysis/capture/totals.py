@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from pqike.analysis.capture.names import key_exchanges_text
-from pqike.analysis.capture.records import Capture, Exchange, Message
+from pqike.analysis.capture.records import Capture, Exchange, Kind, Message
 
 
 @dataclass
@@ -59,14 +59,17 @@ class Totals:
     ikev1_packets: int
     handshakes: int
     complete: int = 0
+    refused: int = 0
     stalled: int = 0
+    unknown: int = 0
+    no_setup: int = 0
     retransmitted: int = 0  # handshakes
     retransmits: int = 0
     cookie_rounds: int = 0
     invalid_ke_rounds: int = 0
     packets: int = 0
     bytes: int = 0
-    timed: int = 0  # handshakes that have a `wire_ms`
+    timed: int = 0  # complete handshakes that have a `wire_ms`
     median_wire_ms: float | None = None
     max_wire_ms: float | None = None
     key_exchanges_chosen: dict[str, int] = field(default_factory=dict)
@@ -81,9 +84,9 @@ def add_up(capture: Capture) -> Totals:
     totals = Totals(capture.frames, capture.duplicates, capture.ikev1_packets, len(handshakes))
     by_name = {name: ExchangeTotals(name) for name in _PROTOCOL_ORDER}
     chosen: Counter[str] = Counter()
+    outcomes: Counter[Kind] = Counter()
     for course, count in Counter(handshake.course for handshake in handshakes).items():
-        totals.complete += count * course.complete
-        totals.stalled += count * (course.stalled is not None)
+        outcomes[course.outcome.kind] += count
         totals.retransmitted += count * (course.retransmits > 0)
         totals.retransmits += count * course.retransmits
         totals.cookie_rounds += count * course.negotiation.cookie_rounds
@@ -96,9 +99,12 @@ def add_up(capture: Capture) -> Totals:
             if exchange.exchange not in by_name:
                 by_name[exchange.exchange] = ExchangeTotals(exchange.exchange)
             by_name[exchange.exchange].add(exchange, count)
+    totals.complete, totals.refused = outcomes[Kind.COMPLETE], outcomes[Kind.REFUSED]
+    totals.stalled, totals.unknown = outcomes[Kind.STALLED], outcomes[Kind.UNKNOWN]
+    totals.no_setup = outcomes[Kind.NO_SETUP]
     totals.key_exchanges_chosen = dict(chosen.most_common())
     totals.exchanges = [one for one in by_name.values() if one.count]
-    if times := [ms for handshake in handshakes if (ms := handshake.wire_ms) is not None]:
+    if times := [ms for one in handshakes if one.complete and (ms := one.wire_ms) is not None]:
         totals.timed, totals.max_wire_ms = len(times), max(times)
         totals.median_wire_ms = round(statistics.median(times), 6)
     return totals

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from pqike.analysis.capture.records import Course, Exchange
+from pqike.analysis.capture.records import Course, Kind
 
 
 def counted(count: int, noun: str) -> str:
@@ -22,24 +22,11 @@ def fragments_text(numbers: Sequence[int], total: int) -> str:
 
 def status(course: Course) -> str:
     """How far the handshake got, in one phrase."""
-    stalled = course.stalled
-    if stalled is None:
-        return "complete" if course.complete else "no set-up in the capture"
-    if stalled.refusal:
-        return f"refused at {stalled.exchange} with {stalled.refusal}"
-    return f"stalled at {stalled.exchange} (message {stalled.message_id}): {_why(course, stalled)}"
-
-
-def _why(course: Course, stalled: Exchange) -> str:
-    if stalled.answered:
-        return "it was answered, but no further request followed"
-    for side, message in reversed(stalled.messages()):
-        if not message.whole and message.fragments == 1:
-            return f"part of the IP-fragmented {side} was never seen"
-        if not message.whole:
-            return f"{side} {fragments_text(message.missing, message.fragments)} never seen"
-    negotiation = course.negotiation
-    had_rounds = negotiation.cookie_rounds or negotiation.invalid_ke_rounds
-    if stalled.exchange == "IKE_SA_INIT" and had_rounds:
-        return "no answer beyond a demand for a cookie or another key exchange"
-    return f"the request was sent {counted(stalled.retransmits + 1, 'time')} and never answered"
+    kind, evidence, stopped_at, _ = course.outcome
+    if kind is Kind.NO_SETUP:
+        return "no set-up in the capture"
+    if stopped_at is None:
+        return "complete" if kind is Kind.COMPLETE else f"unknown: {evidence}"
+    if kind is Kind.REFUSED and stopped_at.refusal and stopped_at.refusal in evidence:
+        return f"refused at {stopped_at.exchange} with {stopped_at.refusal}"
+    return f"{kind} at {stopped_at.exchange} (message {stopped_at.message_id}): {evidence}"

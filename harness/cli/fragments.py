@@ -29,7 +29,7 @@ def fragments(
         typer.Option(metavar="P", help="Predict each handshake's set-up time on this link."),
     ] = None,
     list_all: Annotated[
-        bool, typer.Option("--all", help="List every handshake in the table, however many.")
+        bool, typer.Option("--all", help="List every handshake and exchange in the table.")
     ] = False,
     ladder: Annotated[
         str | None,
@@ -92,6 +92,10 @@ def _require_ikev2(capture: "Capture") -> None:
     if capture.ikev1_packets:
         raise InputError(
             f"the capture has IKEv1 only ({capture.ikev1_packets:,} packets); pqike reads IKEv2"
+        )
+    if capture.warnings:
+        raise InputError(
+            f"no IKE in what could be read of the capture's {capture.frames:,} packets"
         )
     raise InputError(f"no IKE in the capture's {capture.frames:,} packets")
 

@@ -50,9 +50,10 @@ def _handshake_json(handshake: Handshake, forecaster: _Forecaster) -> str:
         ]
     )
     initiator, responder = handshake.endpoints
+    started = "null" if (seconds := handshake.started) is None else f"{seconds:.6f}"
     return (
         f'{{"spi": "{handshake.spi}", "initiator": "{initiator}", "responder": "{responder}", '
-        f'"started": {handshake.started:.6f}, "wire_ms": {_number(handshake.wire_ms)}, '
+        f'"started": {started}, "wire_ms": {_number(handshake.wire_ms)}, '
         f'{shared}, "exchanges": [{timed}]}}'
     )
 
@@ -78,6 +79,8 @@ def _course_fields(course: Course) -> dict[str, object]:
     negotiation = course.negotiation
     return {
         "complete": course.complete,
+        "outcome": course.outcome.kind.value,
+        "evidence": course.outcome.evidence,
         "status": status(course),
         "stalled": course.stalled and course.stalled.exchange,
         "retransmits": course.retransmits,
@@ -87,6 +90,7 @@ def _course_fields(course: Course) -> dict[str, object]:
         "key_exchanges_chosen": negotiation.chosen and key_exchanges_text(negotiation.chosen),
         "initiator_rfc7383": negotiation.initiator_fragmentation,
         "responder_rfc7383": negotiation.responder_fragmentation,
+        "transport": "tcp" if course.over_tcp else "udp",
         "packets": course.packets,
         "bytes": course.ike_bytes,
     }
@@ -152,8 +156,10 @@ def _course_cells(course: Course, forecaster: _Forecaster) -> dict[str, object]:
     fields = _course_fields(course)
     names = ("complete", "status", "cookie_rounds", "invalid_ke_rounds", "key_exchanges_chosen")
     predicted = _forecast_fields(course, forecaster) if forecaster else {}
-    return {name: fields[name] for name in names} | {
-        f"predicted_{name}": value for name, value in predicted.items()
+    return {
+        **{name: fields[name] for name in names},
+        **{f"predicted_{name}": value for name, value in predicted.items()},
+        "outcome": fields["outcome"],
     }
 
 

@@ -39,7 +39,7 @@ def counts(capture):
 
     return {
         handshake.spi: (
-            (handshake.complete, handshake.retransmits, handshake.cookie_rounds),
+            (handshake.outcome.kind, handshake.retransmits, handshake.cookie_rounds),
             handshake.course.negotiation.invalid_ke_rounds,
             handshake.stalled and handshake.stalled.exchange,
             [

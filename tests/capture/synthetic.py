@@ -6,6 +6,21 @@ from dataclasses import dataclass, replace
 SA_INIT, AUTH, CREATE_CHILD_SA, INFORMATIONAL, INTERMEDIATE, FOLLOWUP_KE = 34, 35, 36, 37, 43, 44
 NO_PROPOSAL_CHOSEN, INVALID_KE, COOKIE, FRAGMENTATION_SUPPORTED = 14, 17, 16390, 16430
 AES_CBC_SHA256 = ((1, 12), (3, 12), (2, 5))
+AES_GCM = ((1, 20), (2, 5))
+# The types of payload that an encrypted message can start with.
+EMPTY, SA, KE, ID_I, ID_R, AUTH_PAYLOAD, NOTIFY, DELETE, VENDOR_ID, EAP = (
+    0,
+    33,
+    34,
+    35,
+    36,
+    39,
+    41,
+    42,
+    43,
+    48,
+)
+_USUAL_FIRST = {AUTH: (ID_I, ID_R), CREATE_CHILD_SA: (SA, SA), INFORMATIONAL: (EMPTY, EMPTY)}
 EPOCH_NS = 1_700_000_000 * 10**9
 
 
@@ -65,16 +80,28 @@ class Conversation:
         return self._send([message], not response, exchange != SA_INIT, wait)
 
     def encrypted(
-        self, exchange, message_id, sizes, *, response=False, by_responder=False, lose=(), wait=10
+        self,
+        exchange,
+        message_id,
+        sizes,
+        *,
+        response=False,
+        by_responder=False,
+        lose=(),
+        wait=10,
+        first=None,
     ):
         """One IKE packet of each length in `sizes`; several make a fragmented message."""
         from_initiator, messages = response == by_responder, []
+        if first is None:
+            first = _USUAL_FIRST.get(exchange, (KE, KE))[response]
         for number, size in enumerate(sizes, 1):
             kind, head = (53, struct.pack(">HH", number, len(sizes))) if sizes[1:] else (46, b"")
             payloads = [(kind, head.ljust(size - 32, b"e"))]
             if number not in lose:
+                inner = first if number == 1 else EMPTY
                 messages.append(
-                    self._message(exchange, message_id, from_initiator, response, payloads)
+                    self._message(exchange, message_id, from_initiator, response, payloads, inner)
                 )
         return self._send(messages, from_initiator, True, wait)
 
@@ -88,8 +115,8 @@ class Conversation:
         self.encrypted(exchange, message_id, response, response=True, **options)
         return self
 
-    def _message(self, exchange, message_id, from_initiator, response, payloads):
-        kinds = [kind for kind, _ in payloads] + [0]
+    def _message(self, exchange, message_id, from_initiator, response, payloads, inner=EMPTY):
+        kinds = [kind for kind, _ in payloads] + [inner]
         body = b"".join(
             struct.pack(">BxH", following, 4 + len(data)) + data
             for following, (_, data) in zip(kinds[1:], payloads, strict=True)

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.capture.helpers import ETHERNET, PCAP, run
-from tests.capture.synthetic import AUTH, Conversation, eventful, hybrid
+from tests.capture.synthetic import AUTH, INFORMATIONAL, NOTIFY, Conversation, eventful, hybrid
 from tests.capture.wire import FileForm
 
 FRAMES = ETHERNET.frames(eventful())
@@ -70,6 +70,43 @@ def test_a_long_table_lists_stalled_handshakes_first_and_sums_them_all():
     assert "Total: 26 handshakes, 25 complete, 1 stalled" in output
     assert "IKE_AUTH 26 1-4/3 101/75 0/0 117800/92500 0/0 1" in " ".join(output.split())
     assert run("-", "--all", stdin=content)[1].count(" -> ") == 26
+
+
+def test_a_refusal_is_counted_apart_and_explained_in_every_format():
+    talk = Conversation(0xBAD).sa_init()
+    talk.encrypted(AUTH, 1, [700])
+    talk.encrypted(AUTH, 1, [80], response=True, first=NOTIFY)
+    content = PCAP.encode(ETHERNET.frames(talk.sent + hybrid().sent))
+    report = json.loads(run("-", "--format", "json", stdin=content)[1])
+    refused = report["handshakes"][0]
+    assert (refused["complete"], refused["outcome"], refused["stalled"]) == (
+        False,
+        "refused",
+        "IKE_AUTH",
+    )
+    totals = [report["summary"][name] for name in ("complete", "refused", "stalled", "timed")]
+    assert (totals, report["findings"][0]["code"]) == ([1, 1, 0, 1], "refused-by-responder")
+    rows = list(csv.DictReader(io.StringIO(run("-", "--format", "csv", stdin=content)[1])))
+    assert [row["outcome"] for row in (rows[0], rows[-1])] == ["refused", "complete"]
+    table = run("-", stdin=content)[1]
+    assert "2 handshakes, 1 complete, 0 stalled, 1 refused" in table
+    assert max(map(len, table.splitlines())) <= 100
+
+
+def test_liveness_checks_are_one_row_and_the_troubled_ones_stay_in_view():
+    talk = hybrid()
+    for message_id in range(3, 1003):
+        talk.exchange(INFORMATIONAL, message_id, [80], [80], by_responder=message_id % 2 == 0)
+    talk.encrypted(INFORMATIONAL, 1001, [80], wait=4000)
+    talk.encrypted(INFORMATIONAL, 1003, [80])
+    content = PCAP.encode(ETHERNET.frames(talk.sent))
+    table = run("-", stdin=content)[1].split("Total:")[0]
+    assert [" ".join(line.split()) for line in table.splitlines() if "INFORMATIONAL" in line] == [
+        "INFORMATIONAL x 999 3-1002 1/1 0/0 80/80 0/0 10.0",
+        "INFORMATIONAL 1001 1/1 0/0 80/80 1/0 10.0",
+        "INFORMATIONAL 1003 1/- 0/- 80/- 0/- -",
+    ]
+    assert run("-", "--all", stdin=content)[1].count("INFORMATIONAL") == 1001 + 1
 
 
 def test_the_ladder_is_printed_and_saved(tmp_path):

@@ -133,7 +133,7 @@ def test_eap_rounds_all_count_towards_the_time():
     assert only_handshake(talk).wire_ms == 70
     talk.encrypted(AUTH, 4, [200])
     handshake = only_handshake(talk)
-    assert (handshake.complete, handshake.stalled.message_id, handshake.wire_ms) == (True, 4, None)
+    assert (handshake.complete, handshake.stalled.message_id, handshake.wire_ms) == (False, 4, None)
 
 
 def test_later_exchanges_are_numbered_by_each_peer_and_are_no_stall():

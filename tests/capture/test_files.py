@@ -52,15 +52,34 @@ def test_joined_pcapng_sections_keep_their_own_link_and_clock():
     assert (counts(capture), capture.handshakes[0].wire_ms) == (counts(read_sent(sent)), 50.02)
 
 
-def test_simple_packet_blocks_have_no_time():
-    content = PCAPNG.header()
-    for frame in FRAMES:
-        padded = frame.data + b"\0" * (-len(frame.data) % 4)
-        size = struct.pack("<I", len(padded) + 16)
-        content += b"\3\0\0\0" + size + struct.pack("<I", len(frame.data)) + padded + size
+@pytest.mark.parametrize("wire", [Wire(), Wire(ipv6=True)])
+@pytest.mark.parametrize("snap_length", [0, 160, 262144])
+def test_simple_packet_blocks_have_an_order_but_no_time(snap_length, wire):
+    form = FileForm(pcapng=True, snap_length=snap_length)
+    content = form.header()
+    for frame in wire.frames(eventful()):
+        data = frame.data[: snap_length or None]
+        content += form.block(3, struct.pack("<I", len(frame.data)) + data)
     capture = read_files(content)
-    assert counts(capture) == counts(read_frames(FRAMES))
-    assert capture.handshakes[0].wire_ms is None
+    assert (counts(capture), capture.warnings) == (counts(read_sent(eventful())), [])
+    assert {(one.started, one.wire_ms) for one in capture.handshakes} == {(None, None)}
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("offset_s", [1_600_000_000, -3600])
+def test_each_interface_adds_its_own_time_offset(order, offset_s):
+    shifted = [one._replace(time_ns=one.time_ns - offset_s * 10**9) for one in FRAMES[:5]]
+    content = FileForm(pcapng=True, order=order, offset_s=offset_s).encode(shifted)
+    (handshake,) = read_files(content + PCAPNG.encode(FRAMES[5:])).handshakes
+    assert (handshake.started, handshake.wire_ms) == (EPOCH_NS / 1e9, 50.02)
+
+
+def test_obsolete_packet_blocks():
+    content = PCAPNG.header()
+    for time_ns, data in FRAMES:
+        header = struct.pack("<HH4I", 0, 7, *divmod(time_ns, 1 << 32), len(data), len(data))
+        content += PCAPNG.block(2, header + data)
+    assert read_files(content).handshakes[0].wire_ms == 50.02
 
 
 @pytest.mark.parametrize("form", [PCAP, PCAPNG])

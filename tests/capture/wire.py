@@ -103,6 +103,7 @@ class FileForm:
     nanoseconds: bool = True
     gzipped: bool = False
     snap_length: int = 262144
+    offset_s: int = 0  # pcapng's if_tsoffset
 
     def encode(self, frames, link_type=1):
         data = self.header(link_type) + b"".join(map(self.record, frames))
@@ -112,20 +113,22 @@ class FileForm:
         if not self.pcapng:
             magic = 0xA1B23C4D if self.nanoseconds else 0xA1B2C3D4
             return self._pack("IHH8xII", magic, 2, 4, self.snap_length, link_type)
-        section = self._block(0x0A0D0D0A, self._pack("IHHq", 0x1A2B3C4D, 1, 0, -1))
-        options = self._pack("HHB3x4x", 9, 1, 9) if self.nanoseconds else b""
-        return section + self._block(1, self._pack("H2xI", link_type, self.snap_length) + options)
+        section = self.block(0x0A0D0D0A, self._pack("IHHq", 0x1A2B3C4D, 1, 0, -1))
+        options = self._pack("HHB3x", 9, 1, 9) if self.nanoseconds else b""
+        if self.offset_s:
+            options += self._pack("HHq", 14, 8, self.offset_s)
+        return section + self.block(1, self._pack("H2xI", link_type, self.snap_length) + options)
 
     def record(self, frame):
         data, per_second = frame.data[: self.snap_length], 10**9 if self.nanoseconds else 10**6
         ticks, lengths = frame.time_ns * per_second // 10**9, (len(data), len(frame.data))
         if self.pcapng:
-            return self._block(6, self._pack("5I", 0, *divmod(ticks, 1 << 32), *lengths) + data)
+            return self.block(6, self._pack("5I", 0, *divmod(ticks, 1 << 32), *lengths) + data)
         return self._pack("4I", *divmod(ticks, per_second), *lengths) + data
 
     def _pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
 
-    def _block(self, kind, body):
+    def block(self, kind, body):
         body += b"\0" * (-len(body) % 4)
         return self._pack("II", kind, len(body) + 12) + body + self._pack("I", len(body) + 12)
