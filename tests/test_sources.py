@@ -39,7 +39,7 @@ def test_a_download_is_cached(source, tmp_path):
 
 def test_another_file_is_refused(source, tmp_path):
     (tmp_path / "served.tar").write_bytes(CONTENT + b"!")
-    with pytest.raises(PrerequisiteError, match=r"by hand\n.*SHA-256 is not the pinned one"):
+    with pytest.raises(PrerequisiteError, match=r"served.tar, whose SHA-256 is not the pinned one"):
         sources.fetch(source)
     assert not list((tmp_path / "cache" / "sources").iterdir())
 
@@ -49,3 +49,15 @@ def test_the_cache_can_be_filled_by_hand(source, tmp_path):
     by_hand.parent.mkdir(parents=True)
     by_hand.write_bytes(CONTENT)
     assert sources.fetch(source) == by_hand
+
+
+def test_a_package_that_has_moved_on_says_which_file_to_put_where(source, tmp_path, monkeypatch):
+    (newer := tmp_path / "name_9.9.orig.tar.bz2").write_bytes(b"a later release")
+    monkeypatch.setattr(sources, "_from_package", lambda *_: [newer])
+    cache = tmp_path / "cache" / "sources"
+    cache.mkdir(parents=True)
+    (cache / "cut-short.tar").write_bytes(CONTENT[:-1])
+    with pytest.raises(PrerequisiteError) as refusal:
+        sources.fetch(source)
+    for fact in (source.url, source.sha256, str(cache), newer.name, "cut-short.tar", "404"):
+        assert fact in str(refusal.value)

@@ -17,6 +17,8 @@ from pqike.harness.build import debian
 from pqike.harness.build.cache import announce, cache_folder, locked, run_logged
 from pqike.harness.build.packages import require_packages
 
+_UNPINNED = "whose SHA-256 is not the pinned one"
+
 
 @dataclass(frozen=True)
 class Source:
@@ -73,15 +75,23 @@ def fetch(source: Source) -> Path:
         if cached := source.among(cache.iterdir()):
             return cached
         announce(f"fetching {source.name} {source.version}")
-        failures = []
+        failures = [
+            f"the cache: it has {file.name}, {_UNPINNED}"
+            for file in cache.iterdir()
+            if not any(known.among([file]) for known in (source, *SOURCES.values()))
+        ]
         for label, origin in ((source.url, _from_makers), (source.client, _from_package)):
             try:
-                if file := source.among(origin(source, Path(scratch))):
+                files = list(origin(source, Path(scratch)))
+                if file := source.among(files):
                     return Path(shutil.copy(file, cache / f"{source.name}-{source.version}.tar"))
-                failures.append(f"{label}: the file's SHA-256 is not the pinned one")
+                failures += [f"{label}: it gave {f.name}, {_UNPINNED}" for f in files]
             except (OSError, http.client.HTTPException, PrerequisiteError) as error:
                 failures.append(f"{label}: {error}")
     raise PrerequisiteError(
-        f"cannot fetch {source.name} {source.version}; put {source.url} into {cache} by hand\n"
-        + "\n".join(failures)
+        f"cannot fetch {source.name} {source.version}. Download it by hand, and run this again:\n"
+        f"  the file:    {source.url}\n"
+        f"  its SHA-256: {source.sha256}\n"
+        f"  put it into: {cache} (under any name)\n"
+        "What was tried:\n" + "\n".join(failures)
     )
