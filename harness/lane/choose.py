@@ -37,7 +37,10 @@ def _docker_works() -> bool:
 def _prepare_docker(cells: Sequence[Cell], scenario: "Scenario | None") -> Callable[[], Runtime]:
     if not docker.engine_version():
         raise PrerequisiteError("no Docker engine answers; start one, or use --runtime netns")
-    compose = _working_compose()
+    try:
+        compose = _working_compose()
+    except PrerequisiteError as error:
+        raise PrerequisiteError(f"{error}; or use --runtime netns") from None
     additions = [s for s in ("ipv6", "child_sa") if any(getattr(c.settings, s) for c in cells)]
     if scenario:
         additions.append("scenario")
