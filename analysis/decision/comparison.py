@@ -161,15 +161,30 @@ def _conditions(results: Results) -> Row:
     }
 
 
+def _changes(old: Row, new: Row) -> list[str]:
+    """Of what both runs have recorded."""
+    known = (name for name in old if old[name] is not None and new.get(name) is not None)
+    return [f"{k} differs: {old[k]} -> {new[k]}" for k in known if old[k] != new[k]]
+
+
+def _providers(results: Results, cell: Row) -> Row:
+    providers = results.run["cells"].get(cell["cell_id"], {}).get("providers") or {}
+    return {f"the provider of {name}": plugin for name, plugin in providers.items()}
+
+
 def compare(first: Results, second: Results) -> Comparison:
     pairs, unpaired = _pair_up(first.cells, second.cells)
     old, new = _conditions(first), _conditions(second)
-    notes = [f"{k} differs: {old[k]} -> {new.get(k)}" for k in old if old[k] != new.get(k)]
+    notes = _changes(old, new)
     notes += [f"in one run only: {tables.label(cell)}" for cell in unpaired]
     found: list[Difference] = []
     for a, b in pairs:
         if first.profile_of(a).directions != second.profile_of(b).directions:
             notes.append(f"the link differs: {first.profile_of(a)} -> {second.profile_of(b)}")
+        if a["settings"] != b["settings"]:
+            before, after = (cell["settings"] or "default" for cell in (a, b))
+            notes.append(f"the settings differ: {before} -> {after}")
+        notes += _changes(_providers(first, a), _providers(second, b))
         if tables.is_valid(a) and tables.is_valid(b):
             found += _differences((first, second), a, b)
         else:

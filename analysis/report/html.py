@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from pqike.analysis.parallel import on_all_cores
 from pqike.analysis.report import tables, text
 from pqike.analysis.report.style import save_figure
+from pqike.analysis.results.containment import fresh
 from pqike.analysis.results.folder import Results, Row
 
 Drawing = Callable[[], Figure]
@@ -87,5 +88,5 @@ def write_page(results: Results, name: str, template: str = "", /, **content: ob
         cells=len(results.cells),
         **content,
     )
-    (results.path / name).write_text(page, encoding="utf-8")
+    fresh(results.path / name).write_text(page, encoding="utf-8")
     return results.path / name

@@ -14,6 +14,7 @@ from pqike.analysis.decision import gate
 from pqike.analysis.report import answer, curves, figures, sizes, tables, text
 from pqike.analysis.report.answer import Entry
 from pqike.analysis.report.html import Drawing, embed_figures, write_page
+from pqike.analysis.results.containment import fresh
 from pqike.analysis.results.folder import Results, Row
 from pqike.analysis.spec.requirement import Requirement
 
@@ -89,7 +90,7 @@ def _slow_handshake(results: Results, entries: Iterable[Entry]) -> Row | None:
         return None
     arrows = ladder.arrows(handshake)
     image = drawing.as_svg(handshake, arrows[:_MOST_ARROWS]).encode()
-    (results.path / "figures" / "ladder.svg").write_bytes(image)
+    fresh(results.path / "figures" / "ladder.svg").write_bytes(image)
     return {
         "cell": tables.label(entry.cell),
         "ms": text.milliseconds(sample.times_ms[place]),

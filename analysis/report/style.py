@@ -10,11 +10,15 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from pqike.analysis.results.containment import fresh
+
 PALETTE = seaborn.color_palette("colorblind")
 MARKERS = "osD^vPX*<>"
 """One for each colour, so that no figure depends on colour alone."""
 WIDTH = 10
 
+# matplotlib has read any matplotlibrc in the current folder, which can make it run LaTeX.
+matplotlib.rcdefaults()
 seaborn.set_theme(style="whitegrid", palette=PALETTE, font_scale=0.9)
 matplotlib.rcParams.update(
     {
@@ -54,7 +58,7 @@ def save_figure(figure: Figure, folder: Path, name: str) -> str:
     figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
     figure.set_layout_engine(None)
     for suffix, metadata in (("png", {}), ("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
-        figure.savefig(folder / f"{name}.{suffix}", dpi=130, metadata=metadata)
+        figure.savefig(fresh(folder / f"{name}.{suffix}"), dpi=130, metadata=metadata)
     return (
         "data:image/png;base64," + base64.b64encode((folder / f"{name}.png").read_bytes()).decode()
     )

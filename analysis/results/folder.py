@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -13,9 +14,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from pqike.analysis.link.definition import Profile
-from pqike.analysis.spec.settings import setting_text
+from pqike.analysis.results import schema
+from pqike.analysis.results.containment import check_contained
+from pqike.analysis.spec import documents
+from pqike.analysis.spec.settings import Settings, setting_text
 from pqike.errors import InputError
 
 FORMAT = 1
@@ -26,6 +31,8 @@ JOURNAL_FILE = ".cells.jsonl"
 Row = dict[str, Any]
 
 _TEXT_COLUMNS = {"cell_id", "suite", "profile", "settings", "spi", "load", "case"}
+_CELL_ID = re.compile(r"[a-z0-9+_-]{1,200}")
+"""It names the cell's capture."""
 _WORDS = {"": None, "true": True, "false": False}
 
 
@@ -54,6 +61,18 @@ def add_journal_entry(run: Row, entry: Row) -> None:
             run[name] = run[name] or details[name]
         for name in ("runtime", "link"):
             run[name] = run[name] if run[name] == details[name] else "mixed"
+        if openssl := details.get("openssl"):
+            known = run["versions"].get("openssl")
+            run["versions"]["openssl"] = openssl if known in (None, openssl) else "mixed"
+
+
+def _read_json(text: bytes, shape: type[BaseModel], source: Path) -> Row:
+    try:
+        data: Row = json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f"{source} is damaged: it is not JSON") from None
+    schema.check_shape(shape, data, source)
+    return data
 
 
 @dataclass(frozen=True)
@@ -76,6 +95,8 @@ class Results:
 
     @cached_property
     def run(self) -> Row:
+        """The tables are read after this file, and so after its checks."""
+        check_contained(self.path)
         try:
             run: Row = json.loads((self.path / "run.json").read_bytes())
             version = run["format"]
@@ -83,13 +104,15 @@ class Results:
             raise InputError(
                 f"{self.path} is no results folder: run.json: {error.strerror}"
             ) from None
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{self.path / 'run.json'} is damaged or not pqike's") from None
         if version != FORMAT:
             raise InputError(f"{self.path} has format {version}, but this pqike reads {FORMAT}")
+        schema.check_shape(schema.Run, run, self.path / "run.json")
+        journal = self.path / JOURNAL_FILE
         with contextlib.suppress(FileNotFoundError):
-            for line in (self.path / JOURNAL_FILE).read_bytes().split(b"\n")[:-1]:
-                add_journal_entry(run, json.loads(line))
+            for line in journal.read_bytes().split(b"\n")[:-1]:
+                add_journal_entry(run, _read_json(line, schema.JournalEntry, journal))
         return run
 
     @property
@@ -98,15 +121,26 @@ class Results:
 
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
-        return {
-            data["name"]: Profile.from_dict(data) for data in self.run["experiment"]["profiles"]
-        }
+        try:
+            profiles = map(Profile.from_dict, self.run["experiment"]["profiles"])
+            return {profile.name: profile for profile in profiles}
+        except TypeError as error:
+            raise InputError(f"{self.path / 'run.json'} has an unknown profile: {error}") from None
 
     def profile_of(self, cell: Row) -> Profile:
         """In a CSV file, a name that looks like a formula has an apostrophe before it."""
-        return self._profiles.get(cell["profile"]) or self._profiles[cell["profile"][1:]]
+        name = cell["profile"]
+        if not (profile := self._profiles.get(name) or self._profiles.get(name.removeprefix("'"))):
+            raise InputError(f"{self.path}: run.json lacks the profile {name[:100]!r}")
+        return profile
 
     def _rows(self, file: str, only: Collection[str] = ()) -> Iterator[Row]:
+        try:
+            yield from self._parse_rows(file, only)
+        except (csv.Error, UnicodeDecodeError) as error:
+            raise InputError(f"{self.path / file} is not CSV in UTF-8: {error}") from None
+
+    def _parse_rows(self, file: str, only: Collection[str]) -> Iterator[Row]:
         path, whole = self.path / file, self.run["complete"]
         if not path.exists():
             if file == "summary.csv" and not whole:
@@ -125,7 +159,15 @@ class Results:
 
     @cached_property
     def planned(self) -> list[Row]:
-        return list(self._rows("cells.csv"))
+        rows, source = list(self._rows("cells.csv")), self.path / "cells.csv"
+        for row in rows:
+            if not _CELL_ID.fullmatch(row["cell_id"]):
+                raise InputError(f"{source}: {row['cell_id'][:100]!r} is not a cell's ID")
+            settings = {name: row[name] for name in Settings.model_fields if name in row}
+            documents.validate(Settings, settings, f"{source}, cell {row['cell_id']}")
+        if len({row["cell_id"] for row in rows}) < len(rows):
+            raise InputError(f"{source} has a cell twice")
+        return rows
 
     @cached_property
     def cells(self) -> list[Row]:
@@ -193,14 +235,16 @@ class Results:
             for cell_id, (times, sizes, spis) in columns.items()
         }
 
+    def check_tables(self) -> None:
+        """Read the finished cells' rows, so that damage shows before a table is changed."""
+        _ = self.samples, self.fragments
+
     @cached_property
     def decision(self) -> Row | None:
         """What `recommend` or `tune` concluded."""
+        check_contained(self.path)
         path = self.path / DECISION_FILE
-        try:
-            return json.loads(path.read_bytes()) if path.exists() else None
-        except ValueError:
-            raise InputError(f"{path} is damaged") from None
+        return _read_json(path.read_bytes(), schema.Decision, path) if path.exists() else None
 
     @cached_property
     def fragments(self) -> dict[str, list[Row]]:

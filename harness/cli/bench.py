@@ -107,7 +107,7 @@ def bench(
     run = Run(out, runtime, link, resume, scheduler, serial, save_keys, not no_report)
     if resume and out and not (experiment_file or any(chosen) or n or precision):
         from pqike.analysis.results.folder import Results
-        from pqike.harness.run.metadata import recorded_plan
+        from pqike.harness.run.resume import recorded_plan
 
         plan = recorded_plan(Results(out), certs, load)
         experiment = plan.experiment if seed is None else replace(plan.experiment, seed=seed)
@@ -131,8 +131,8 @@ def _plan(experiment: "Experiment", run: Run, scenario: "Scenario | None") -> tu
     import secrets
 
     from pqike.analysis.results.folder import Results
-    from pqike.harness.run.metadata import recorded_options
     from pqike.harness.run.plan import Options, Plan
+    from pqike.harness.run.resume import recorded_options
     from pqike.harness.run.writer import check_output_folder, default_output_folder
 
     if run.resume and not run.out:

@@ -1,26 +1,23 @@
 """Writes a results folder. docs/results.md describes the format."""
 
 import contextlib
-import csv
 import fcntl
-import io
 import json
 import os
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from pqike.analysis.csvfile import write_csv
 from pqike.analysis.results.folder import JOURNAL_FILE, Results, add_journal_entry
 from pqike.analysis.results.verdict import MEASURED_AGAIN_ON_RESUME
 from pqike.errors import InputError, PqikeError
 from pqike.harness.lane.configs import SESSION_KEYS_FILE
 from pqike.harness.run import metadata
 from pqike.harness.run.plan import Finished, Plan
-
-Rows = Sequence[Mapping[str, object]]
+from pqike.harness.run.resume import check_same_run
+from pqike.harness.run.tables import Rows, keep_only, replacing, sync, text_to_append
 
 _TABLES = ("summary.csv", "handshakes.csv", "trials.csv", "fragments.csv")
 
@@ -35,11 +32,10 @@ def _unused_sibling(path: Path) -> Path:
 def check_output_folder(path: Path) -> None:
     try:
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            or_resume = ", or --resume" if (path / "run.json").exists() else ""
             raise InputError(
                 f"--out {path} is not an empty folder, and earlier results are never "
-                f"overwritten; use --out {_unused_sibling(path.resolve())}"
-                + ", or --resume"
-                * (path / "run.json").exists()
+                f"overwritten; use --out {_unused_sibling(path.resolve())}{or_resume}"
             )
         parent = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
     except OSError as error:
@@ -50,14 +46,6 @@ def check_output_folder(path: Path) -> None:
 
 def default_output_folder() -> Path:
     return Path("results") / f"{datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}"
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class ResultsWriter:
@@ -124,8 +112,9 @@ class ResultsWriter:
 
     def _resume(self) -> None:
         earlier = Results(self.path)
-        metadata.check_same_run(earlier, self._plan)
+        check_same_run(earlier, self._plan, self._run)
         resumed = {name: self._run[name] for name in ("started", "command")}
+        resumed["versions"] = metadata.versions()
         self._take_lock()
         self._run = run = earlier.run
         self._earlier_s = run["wall_s"] or 0
@@ -135,25 +124,18 @@ class ResultsWriter:
         self.pending = [cell for cell in self.pending if cell.id not in kept]
         if not self.pending:
             return
+        earlier.check_tables()
         fields = ("cell_id", "attempts", "verdict", "verdict_detail")
         run["repeats"] += [metadata.describe_repeat(*(c[name] for name in fields)) for c in faulty]
         run["resumed"] = [*run.get("resumed", []), resumed]
-        run["complete"] = False
+        whole, run["complete"] = run["complete"], False
         self._save_run()
         for table in filter(Path.exists, map(self.path.joinpath, _TABLES)):
-            self._keep_only(table, kept)
-
-    def _keep_only(self, table: Path, cell_ids: Collection[str]) -> None:
-        draft = self.path / f".{table.name}.partial"
-        with (
-            table.open(encoding="utf-8-sig", newline="") as old,
-            draft.open("w", encoding="utf-8", newline="") as new,
-        ):
-            rows = csv.reader(line for line in old if line.endswith("\n"))
-            wanted = (row for row in rows if row[0] == "cell_id" or row[0] in cell_ids)
-            csv.writer(new, lineterminator="\n").writerows(wanted)
-        _sync(draft)
-        draft.replace(table)
+            keep_only(table, kept, whole)
+        if (keys := self.path / "captures" / SESSION_KEYS_FILE).exists():
+            # New keys go into a private file of this folder alone, whatever it brought along.
+            with replacing(keys, 0o600) as stream:
+                stream.write(keys.read_text(errors="replace"))
 
     @property
     def _wall_s(self) -> float:
@@ -161,11 +143,11 @@ class ResultsWriter:
 
     def _save_run(self) -> None:
         self._run["wall_s"] = self._wall_s
-        draft = self.path / ".run.json.partial"
-        draft.write_text(json.dumps(self._run, indent=2) + "\n", encoding="utf-8")
-        _sync(draft)
-        draft.replace(self.path / "run.json")
-        _sync(self.path)
+        # Only the forwarder is seeded, so under netem no two cells meet the same losses.
+        self._run["experiment"]["paired"] &= self._run["link"] in ("userspace", None)
+        with replacing(self.path / "run.json") as stream:
+            stream.write(json.dumps(self._run, indent=2) + "\n")
+        sync(self.path)
         (self.path / JOURNAL_FILE).unlink(missing_ok=True)
 
     def complete(self, cpu_s: Mapping[str, float] | None = None) -> None:
@@ -180,9 +162,9 @@ class ResultsWriter:
     def save(self, finished: Finished) -> None:
         cell, result = finished.cell, finished.result
         if finished.capture:
-            _sync(finished.capture)
+            sync(finished.capture)
             finished.capture.replace(self.path / "captures" / f"{cell.id}.pcap")
-            _sync(self.path / "captures")
+            sync(self.path / "captures")
         if finished.session_keys:
             (keys := self.path / "captures" / SESSION_KEYS_FILE).touch(0o600)
             with keys.open("a") as stream:
@@ -209,13 +191,14 @@ class ResultsWriter:
         sizes: dict[Path, int] = {}
         try:
             for name, rows in additions.items():
-                if rows:
-                    with (self.path / name).open("ab") as stream:
-                        sizes[self.path / name] = size = stream.tell()
-                        stream.write(
-                            (rows if isinstance(rows, str) else _as_csv(rows, not size)).encode()
-                        )
-                    _sync(self.path / name)
+                if not rows:
+                    continue
+                path = self.path / name
+                text = rows if isinstance(rows, str) else text_to_append(path, rows)
+                with path.open("ab") as stream:
+                    sizes[path] = stream.tell()
+                    stream.write(text.encode())
+                sync(path)
         except OSError as error:
             for path, size in sizes.items():
                 os.truncate(path, size)
@@ -224,9 +207,3 @@ class ResultsWriter:
     def _remove_partial_files(self) -> None:
         for path in self.path.glob(".*.partial"):
             path.unlink()
-
-
-def _as_csv(rows: Rows, header: bool) -> str:
-    text = io.StringIO()
-    write_csv(text, list(rows[0]), rows, header)
-    return text.getvalue()

@@ -3,10 +3,12 @@
 import csv
 import json
 import shutil
+import subprocess
 
 import pytest
 
 from pqike.analysis.results.folder import Results
+from pqike.harness.build.image import image_tag
 from tests.bench.checks import DEFAULT_COUNTS, check_against_tshark
 from tests.support import fragment_counts, handshakes, pqike, tshark
 
@@ -58,6 +60,12 @@ def test_the_output_has_the_table_the_link_and_the_advice(run):
     assert str(results.path / "report.html") in done.stderr
 
 
+def openssl_of(runtime):
+    inside = ["docker", "run", "--rm", "--network=none", image_tag()] if runtime == "docker" else []
+    said = subprocess.check_output([*inside, "/usr/bin/openssl", "version"], text=True)
+    return said.partition(" (")[0].strip()
+
+
 def test_the_folder_has_the_documented_form(run, runtime):
     results = run[1]
     assert {path.name for path in results.path.iterdir()} == {
@@ -75,6 +83,7 @@ def test_the_folder_has_the_documented_form(run, runtime):
     (cell,) = (cell for cell in results.cells if cell["suite"] == "x25519+mlkem1024/mldsa87")
     details = results.run["cells"][cell["cell_id"]]
     assert details["providers"] == {"x25519": "openssl", "mlkem1024": "oqs", "mldsa87": "oqs"}
+    assert details["openssl"] == results.run["versions"]["openssl"] == openssl_of(runtime)
     assert details["non_default_settings"]["charon.max_packet"] == 13000
     files = (path for path in results.path.rglob("*") if path.is_file())
     assert not [path for path in files if b"PRIVATE KEY" in path.read_bytes()]

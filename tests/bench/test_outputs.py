@@ -60,3 +60,15 @@ def test_table_one_matches_apart_from_the_two_boundary_requests(tmp_path, prefix
     assert [row["predicted"] for row in ratios if row["delay each way"] == "100 ms"] == ["1.50"] * 2
     assert len(list(tmp_path.glob("figures/paper-figure-*.png"))) == 6
     assert "Table II" in (tmp_path / "paper.html").read_text()
+
+
+def test_the_record_names_the_plugin_behind_each_key_that_was_loaded(tmp_path):
+    settings = ["chain=ecdsa256+falcon512", "credentials=certificate,raw-key"]
+    results = bench(tmp_path, ["x25519/rsa2048pss", "x25519/mldsa44"], settings=settings)
+    cas = {"ecdsa256": "openssl", "falcon512": "oqs"}
+    for cell in results.cells:
+        leaf = {"mldsa44": "oqs"} if "mldsa" in cell["suite"] else {"rsa2048pss": "openssl"}
+        loaded = leaf | cas if cell["credentials"] == "certificate" else leaf
+        assert results.run["cells"][cell["cell_id"]]["providers"] == {"x25519": "openssl"} | loaded
+    shared = bench(tmp_path / "psk", "x25519/psk").run["cells"]
+    assert [details["providers"] for details in shared.values()] == [{"x25519": "openssl"}]
