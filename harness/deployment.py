@@ -3,7 +3,8 @@
 import asyncio
 import ipaddress
 import re
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ from pqike.harness.node.base import write_private
 if TYPE_CHECKING:
     from pqike.analysis.spec.own_chain import OwnChain
 
+_COLUMNS = 96
 _HOST_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,251}[A-Za-z0-9])?")
 # The gateway, the initiator's subnet and the responder's, from the ranges for documentation.
 _EXAMPLES = {
@@ -78,6 +80,7 @@ def stock_statement(cell: Cell) -> str:
 @dataclass(frozen=True)
 class _Deployed(Endpoint):
     site: Site
+    timer_notes: Sequence[str]
 
     def charon_options(self) -> Options:
         return {k: v for k, v in super().charon_options().items() if k != "dos_protection"}
@@ -111,12 +114,15 @@ class _Deployed(Endpoint):
             f"{title}Beside this file it needs {'; and '.join(needs)}.\n"
             "Each id must be a name in that peer's certificate. Run `pqike check` after any change."
         )
-        daemon_header = title + (
-            "These settings hold for every connection of the daemon, so the timers must also suit\n"
-            "its slowest other link. To keep your own strongswan.conf, put this into strongswan.d/."
+        paragraphs = [
+            "These settings hold for every connection of the daemon, so the timers must also suit "
+            "its slowest other link.",
+            *self.timer_notes,
+            "To keep your own strongswan.conf, put this into strongswan.d/."
             if stock
-            else "The plugins are those of pqike's own build, which is for trials only."
-        )
+            else "The plugins are those of pqike's own build, which is for trials only.",
+        ]
+        daemon_header = title + "\n\n".join(textwrap.fill(text, _COLUMNS) for text in paragraphs)
         pool = self.site.subnets[0] * self.has_pool
         return {
             "swanctl.conf": templates.swanctl_conf(
@@ -141,9 +147,11 @@ def issue_trial_keys(
     return asyncio.run(issue())
 
 
-def write_deployment(folder: Path, cell: Cell, site: Site, keys: Credentials | None) -> None:
+def write_deployment(
+    folder: Path, cell: Cell, site: Site, timer_notes: Sequence[str], keys: Credentials | None
+) -> None:
     for side in SIDES:
-        endpoint = _Deployed(cell, side, site)
+        endpoint = _Deployed(cell, side, site, timer_notes)
         (folder / side.role).mkdir(parents=True)
         for name, text in endpoint.files().items():
             (folder / side.role / name).write_text(text, encoding="utf-8")

@@ -1,14 +1,15 @@
 """What `recommend` and `tune` conclude, in words and tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
-from pqike.analysis.decision import gate, search, tuning
+from pqike.analysis.decision import gate, search, timer_notes, tuning
 from pqike.analysis.decision.search import Candidate
 from pqike.analysis.decision.security import Policy
 from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import QUANTILES, Distribution
 from pqike.analysis.model.prediction import over_max_packet, predict, with_cpu_time
+from pqike.analysis.model.simulation import PACKET_BUDGET
 from pqike.analysis.report import text
 from pqike.analysis.results import statistics
 from pqike.analysis.results.folder import Results, Row
@@ -30,12 +31,16 @@ class Conclusion:
     tables: dict[str, list[Row]] = field(default_factory=dict)
     choice: Cell | None = None
     """What to deploy; None if nothing can be advised."""
+    reach: tuning.Reach | None = None
+    timer_notes: list[str] = field(default_factory=list)
+    """Those of the reasons that also belong in strongswan.conf."""
 
     def document(self) -> Row:
         choice = self.choice and {**self.choice.identity(), "settings": _tuned_values(self.choice)}
         return {
             "headline": self.headline,
             "choice": choice,
+            "timers_hold": self.reach and asdict(self.reach),
             "reasons": self.reasons,
             "tables": self.tables,
         }
@@ -44,6 +49,23 @@ class Conclusion:
 def _tuned_values(cell: Cell) -> Row:
     values = {name: getattr(cell.settings, name) for name in ("cipher", *tuning.TUNED)}
     return values | {"max_packet": messages.effective_max_packet(cell.suite, cell.settings)}
+
+
+def _advice(
+    headline: str,
+    reasons: list[str],
+    tables: dict[str, list[Row]],
+    choice: Cell,
+    peer_ms: float,
+    why_slower: str | None,
+) -> Conclusion:
+    """No timers are handed over without their limits."""
+    notes = timer_notes.limits(choice, peer_ms)
+    if why_slower:
+        notes.append(why_slower)
+    return Conclusion(
+        headline, reasons + notes, tables, choice, tuning.reach(choice, peer_ms), notes
+    )
 
 
 def _predicted(time: Distribution) -> Row:
@@ -78,6 +100,13 @@ def _outage_cost(cell: Cell) -> str:
         f"A request outlasts an outage of {tuning.outage_survived_ms(settings) / 1000:.1f} s, "
         f"and sends up to {tuning.dead_link_bytes(cell):,} bytes into a dead link"
     )
+
+
+def _why_slower(cell: Cell, peer_ms: float, time: Distribution, packet_budget: int) -> str | None:
+    if tuning.has_default_timers(cell.settings):
+        return None
+    default = tuning.predicted_time(tuning.with_default_timers(cell), packet_budget)
+    return timer_notes.why_slower(cell, peer_ms, time, default)
 
 
 def _size_notes(cell: Cell) -> list[str]:
@@ -124,8 +153,21 @@ class Recommendation:
     candidates: Sequence[Candidate]
     peer_ms: float | None
 
+    def _outpaced(self, candidate: Candidate) -> bool:
+        """A requirement on time takes the faster timers, even where slower ones save bytes."""
+        on_time = [r for r in self.requirements if r.figure in ("percentile", "mean")]
+        return any(
+            other.cell.suite == candidate.cell.suite
+            and other.overshoot(self.requirements) < 1
+            and other.overshoot(on_time) * timer_notes.NOTICEABLY_SLOWER
+            < candidate.overshoot(on_time)
+            for other in self.candidates
+            if candidate.timers == "tuned"
+        )
+
     def finalists(self) -> list[Candidate]:
-        order = search.ranked(self.candidates, self.requirements)
+        left = [candidate for candidate in self.candidates if not self._outpaced(candidate)]
+        order = search.ranked(left, self.requirements)
         return search.finalists(order) if order else []
 
     def _front(self, choice: Candidate | None = None) -> dict[str, list[Row]]:
@@ -146,7 +188,10 @@ class Recommendation:
             f"(predicted): {_shortfalls(closest, self.requirements)}."
         )
         headline = f"Nothing qualifies on {closest.cell.profile.name}."
-        return Conclusion(headline, [reason], self._front())
+        reasons = [reason]
+        if closest.time.retransmit and self.requirements:
+            reasons.append(timer_notes.why_not_shorter(closest.cell))
+        return Conclusion(headline, reasons, self._front())
 
     def _reasons(self, choice: Candidate, results: Results | None) -> list[str]:
         policies = ", ".join(policy.name for policy in self.policies)
@@ -219,9 +264,13 @@ class Recommendation:
             f"On {choice.cell.profile.name}, use {choice.cell.suite.name} "
             f"({choice.merits.security.label}) with {choice.timers} timers."
         )
-        return Conclusion(
-            headline, self._reasons(choice, results), tables | {"Settings": settings}, choice.cell
-        )
+        cell, reasons = choice.cell, self._reasons(choice, results)
+        peer_ms = tuning.assumed_peer_ms(cell) if self.peer_ms is None else self.peer_ms
+        why_slower = _why_slower(cell, peer_ms, choice.time, search.PACKET_BUDGET)
+        if why_slower and choice.timers == "tuned":
+            why_slower += " A requirement on that time takes the faster timers, if they meet it."
+        tables["Settings"] = settings
+        return _advice(headline, reasons, tables, cell, peer_ms, why_slower)
 
 
 def _settings_table(before: Cell, after: Cell) -> list[Row]:
@@ -258,11 +307,13 @@ def _change(old_p99: float, new_p99: float, old_bytes: float, new_bytes: float) 
     return f"{figures}, for {new_bytes / old_bytes - 1:+.1%} bytes"
 
 
-def _harm(old: Row, new: Row) -> str | None:
+def _harm(old: Row, new: Row, slower_on_purpose: bool) -> str | None:
     if new["verdict"] != VALID or old["verdict"] not in (VALID, PROBE_FAILED):
         return "a cell is not valid"
     if old["verdict"] == VALID and new["failure_share_low"] > old["failure_share_high"]:
         return "more handshakes failed"
+    if slower_on_purpose:
+        return None
     slower = statistics.ratio(statistics.mean_of(new), statistics.mean_of(old)).low
     # A mean leaves failures out, so it may rise because fewer handshakes fail.
     return "handshakes got slower" if (slower or 0) > 1.1 and not old["failed"] else None
@@ -286,13 +337,16 @@ def conclude_tuning(
         return Conclusion(f"No settings make {subject} work: {new.obstacle}.", [], tables)
     if unsafe := tuning.hazards(after, peer_ms):
         return Conclusion("The settings given with --set are not safe to deploy:", unsafe, tables)
+    why_slower = _why_slower(after, peer_ms, new.time, PACKET_BUDGET)
+    if why_slower and after.settings.send_times_ms()[1] > before.settings.send_times_ms()[1]:
+        why_slower += " To keep the faster timer, give --set retransmit_timeout=4."
     how, figures = "predicted", [t.quantile_ms(0.99) for t in (old.time, new.time)]
     figures += [old.time.mean_bytes, new.time.mean_bytes]
     if results:
         rows = results.cell(before.id), results.cell(after.id)
         named = zip(("before", "after"), rows, strict=True)
         tables = {"Measured": [{"settings": k, **_measured(row)} for k, row in named], **tables}
-        if harm := _harm(*rows):
+        if harm := _harm(*rows, slower_on_purpose=bool(why_slower)):
             return Conclusion(f"The tuned settings are not confirmed: {harm}.", [], tables)
         how, figures = (
             "measured",
@@ -306,9 +360,10 @@ def conclude_tuning(
         f"Without loss no answer takes longer than {slowest_ms:,.0f} ms, allowing the peer "
         f"{peer_ms:,.0f} ms (--peer-time); the first repeat comes at "
         f"{after.settings.send_times_ms()[1]:,} ms.",
+        timer_notes.why_not_shorter(after),
         f"{_outage_cost(after)}.",
         *_size_notes(after),
     ]
     if before.settings.send_times_ms() == after.settings.send_times_ms():
         reasons.insert(0, "The timers stay as they were.")
-    return Conclusion(headline, reasons, tables, after)
+    return _advice(headline, reasons, tables, after, peer_ms, why_slower)

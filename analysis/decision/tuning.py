@@ -1,15 +1,16 @@
 """Finds settings for a link that are faster than strongSwan's and as safe."""
 
+import itertools
 import math
 import operator
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from pqike.analysis.link.definition import Direction
 from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import Distribution
 from pqike.analysis.model.prediction import predict, with_cpu_time
+from pqike.analysis.model.shape import ip_pieces
 from pqike.analysis.model.timing import has_exact_model
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.settings import MOST_TRIES, STOCK_FRAGMENT_SIZE, Settings
@@ -18,14 +19,19 @@ TIMERS = ("retransmit_timeout", "retransmit_base", "retransmit_tries", "retransm
 TUNED = (*TIMERS, "half_open_timeout", "fragment_size", "max_packet")
 
 MARGIN = 1.25
-LEAST_TIMEOUT_MS = 200
-"""Linux's TCP has the same floor, for the scheduling delays that no profile shows."""
+LEAST_TIMEOUT_MS = 1000
+"""No shorter first timer is safe with cookies, since a storm's queues add this much."""
+STORM_TERMINALS = 1000
+"""How many share a link whose profile has a rate but no queue."""
 SLOWER_PEER = 5
 LEAST_PEER_MS = 20
 
 _DEFAULT = Settings()
-_BASES = (1.8, 1.4, 1.2)
-_LIMIT_S = 15
+DEFAULT_TIMEOUT_MS = _DEFAULT.send_times_ms()[1]
+_BASES = (2.0, 1.8, 1.4, 1.2)
+_MOST_REPEATS_AHEAD = 2
+# What is assumed of a link that the profile does not show: its queue holds 1.5 s of full packets.
+_ASSUMED_QUEUE_MS, _FULL_PACKET_BYTES = 1500, 1500
 _HALF_OPEN_S = (30, 45, 60, 90, 120, 180)
 _TIMEOUT_STEP_MS = 10
 _WORTH_A_CHANGE = 0.9
@@ -54,6 +60,73 @@ def slowest_exchange_ms(exchanges: list[messages.Exchange], cell: Cell, peer_ms:
     )
 
 
+def _full_queues_ms(sent: list[messages.Message], path: Direction) -> float:
+    """The longest that a packet waits on this path when many terminals share it."""
+    packet_bytes = min(path.mtu, max(max(message.datagram_bytes) for message in sent))
+    # Without a limit, a queue can hold a message of each terminal.
+    unlimited_bytes = STORM_TERMINALS * max(message.ip_bytes for message in sent)
+    return sum(
+        8 * (hop.queue_packets * packet_bytes or unlimited_bytes) / hop.rate_kbit
+        for hop in path.hops
+        if hop.rate_kbit
+    )
+
+
+def storm_timeout_ms(exchanges: list[messages.Exchange], cell: Cell) -> float:
+    """The shortest first timer that is as safe as strongSwan's when many connect at once.
+
+    A gateway then asks for cookies, and a terminal that repeats IKE_SA_INIT while its cookie is
+    under way can be refused; `causes.with_cookies` says how. So the timer must outlast that round
+    trip through full queues: the profile's own, and at least the assumed one.
+    """
+    up, down = cell.profile.directions
+    requests = [step.request for step in exchanges]
+    own_ms = _full_queues_ms(requests, up) + _full_queues_ms([s.response for s in exchanges], down)
+    # A queue counts packets, so it takes longer to pass when they are fuller.
+    packet_bytes = max(request.ip_bytes / sum(request.ip_packets) for request in requests)
+    assumed_ms = _ASSUMED_QUEUE_MS * min(1, packet_bytes / _FULL_PACKET_BYTES)
+    # A cookie takes the gateway no key exchange and no signature.
+    alone_ms = slowest_exchange_ms(exchanges[:1], cell, LEAST_PEER_MS)
+    return min(DEFAULT_TIMEOUT_MS, math.ceil(alone_ms + max(own_ms, assumed_ms, LEAST_TIMEOUT_MS)))
+
+
+def backs_off(settings: Settings) -> bool:
+    """It is never more than two repeats ahead of the default, so it adds little to a queue."""
+    own = settings.send_times_ms()[_MOST_REPEATS_AHEAD:-1]
+    return all(map(operator.ge, own, _DEFAULT.send_times_ms()[:-1]))
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The links on which the timers repeat no request needlessly."""
+
+    slowest_rate_kbit: int | None
+    """Each way, for each terminal that is connecting; None if the round trip alone is too long."""
+    round_trip_ms: float
+    """The profile's longest, at which that rate holds."""
+    most_queueing_ms: int
+    """What queues may add to it before IKE_SA_INIT is repeated."""
+
+
+def reach(cell: Cell, peer_ms: float) -> Reach:
+    settings, (up, down) = cell.settings, cell.profile.directions
+    steps = messages.exchanges(cell.suite, settings, cell.profile)
+
+    def bits(message: messages.Message, path: Direction) -> int:
+        sizes = message.datagram_bytes
+        return 8 * sum(sum(ip_pieces(size, settings.ipv6, path.mtu)) for size in sizes)
+
+    most_bits = max(bits(step.request, up) + bits(step.response, down) for step in steps)
+    first_ms = settings.send_times_ms()[1]
+    round_trip_ms = up.longest_delay_ms + down.longest_delay_ms
+    spare_ms = first_ms - round_trip_ms - peer_ms
+    return Reach(
+        math.ceil(most_bits / spare_ms) if spare_ms > 0 else None,
+        round(round_trip_ms, 3),
+        max(0, round(first_ms - slowest_exchange_ms(steps[:1], cell, LEAST_PEER_MS))),
+    )
+
+
 def outage_survived_ms(settings: Settings) -> int:
     """The longest outage after which a request is still repeated."""
     return settings.send_times_ms()[-2]
@@ -77,7 +150,8 @@ def hazards(cell: Cell, peer_ms: float | None) -> list[str]:
     slowest_ms = slowest_exchange_ms(
         steps, cell, assumed_peer_ms(cell) if peer_ms is None else peer_ms
     )
-    if (first_ms := settings.send_times_ms()[1]) < slowest_ms:
+    # strongSwan's own timer may be as early, but it is what the user has without us.
+    if (first_ms := settings.send_times_ms()[1]) < min(slowest_ms, DEFAULT_TIMEOUT_MS):
         found.append(
             f"requests repeat after {first_ms:,} ms, but an answer can take {slowest_ms:,.0f}"
         )
@@ -94,6 +168,14 @@ def hazards(cell: Cell, peer_ms: float | None) -> list[str]:
 
 def _changed(cell: Cell, **values: object) -> Cell:
     return replace(cell, settings=cell.settings.model_copy(update=values))
+
+
+def has_default_timers(settings: Settings) -> bool:
+    return settings.send_times_ms() == _DEFAULT.send_times_ms()
+
+
+def with_default_timers(cell: Cell) -> Cell:
+    return _changed(cell, **_DEFAULT.model_dump(include={*TIMERS, "half_open_timeout"}))
 
 
 def _packets(cell: Cell) -> int:
@@ -121,18 +203,34 @@ def untuned(cell: Cell) -> Cell:
     return _changed(cell, fragment_size=STOCK_FRAGMENT_SIZE) if too_large else cell
 
 
-def _schedules(cell: Cell, timeout_ms: float) -> Iterator[Cell]:
-    """For each base, the fewest tries that outlast the default schedule."""
-    timeout_s = math.ceil(timeout_ms / _TIMEOUT_STEP_MS) * _TIMEOUT_STEP_MS / 1000
-    limit_s = max(_LIMIT_S, math.ceil(2 * timeout_s))
+def _schedule(cell: Cell, timeout_s: float, base: float) -> Cell | None:
+    """The fewest tries that outlast the default, and the lowest limit with which they still do."""
     given = cell.settings.model_dump(include=cell.settings.model_fields_set & set(TIMERS))
+
+    def with_timers(tries: int, limit_s: int) -> Cell:
+        values = dict(zip(TIMERS, (timeout_s, base, tries, limit_s), strict=True))
+        return _changed(cell, **values | given)
+
+    for tries in range(_DEFAULT.retransmit_tries, MOST_TRIES + 1):
+        if _outlasts_default(with_timers(tries, 0).settings):
+            first_s = math.ceil(given.get("retransmit_timeout", timeout_s))
+            limited = (with_timers(tries, limit_s) for limit_s in itertools.count(first_s))
+            return next(trial for trial in limited if _outlasts_default(trial.settings))
+    return None
+
+
+def _schedules(cell: Cell, timeout_ms: float) -> list[Cell]:
+    """One for each base that backs off enough, the gentlest first."""
+    steps = itertools.count(math.ceil(timeout_ms / _TIMEOUT_STEP_MS))
+    # strongSwan cuts the product off, so that 2.01 s gives 2,009 ms.
+    timeout_s = next(
+        s for n in steps if int((s := n * _TIMEOUT_STEP_MS / 1000) * 1000) >= timeout_ms
+    )
+    found = [trial for base in _BASES if (trial := _schedule(cell, timeout_s, base))]
+    # Only what the user gave can leave none.
+    gentle = [trial for trial in found if backs_off(trial.settings)] or found[:1]
     # A simulation is slow, and too noisy to tell the bases apart.
-    for base in _BASES if has_exact_model(cell.profile) else _BASES[1:2]:
-        for tries in range(1, MOST_TRIES + 1):
-            values = dict(zip(TIMERS, (timeout_s, base, tries, limit_s), strict=True))
-            if _outlasts_default((trial := _changed(cell, **values | given)).settings):
-                yield trial
-                break
+    return gentle if has_exact_model(cell.profile) else gentle[-1:]
 
 
 @lru_cache(64)
@@ -152,7 +250,12 @@ class _Tuner:
         """The shortest that is safe, since each half-open SA costs the gateway memory."""
         if "half_open_timeout" in self._cell.settings.model_fields_set:
             return cell
-        trials = [_changed(cell, half_open_timeout=seconds) for seconds in _HALF_OPEN_S]
+        least_s = 0.0
+        if not has_default_timers(cell.settings):
+            # On a congested link this timer is what fails terminals. Other repeats than the
+            # default's could be the less lucky ones, so the responder waits for all of them.
+            least_s = min(outage_survived_ms(cell.settings) / 1000, _HALF_OPEN_S[-1])
+        trials = [_changed(cell, half_open_timeout=s) for s in _HALF_OPEN_S if s >= least_s]
         wanted_ms = outage_survived_half_open_ms(_DEFAULT)
         for trial in trials:
             if (
@@ -172,10 +275,14 @@ class _Tuner:
         most_failure = max(min(before.failure, 1e-3), _NEGLIGIBLE_FAILURE)
         untouched = self._with_half_open(sized, most_failure)
         steps = messages.exchanges(sized.suite, sized.settings, sized.profile)
-        safe_ms = max(LEAST_TIMEOUT_MS, MARGIN * slowest_exchange_ms(steps, sized, peer_ms))
-        trials = [untouched] * (
-            safe_ms <= sized.settings.send_times_ms()[1] and _outlasts_default(sized.settings)
-        )
+        slowest_ms = slowest_exchange_ms(steps, sized, peer_ms)
+        safe_ms = max(storm_timeout_ms(steps, sized), MARGIN * slowest_ms)
+        timeout_given = "retransmit_timeout" in self._cell.settings.model_fields_set
+        trials = []
+        if (timeout_given or slowest_ms <= DEFAULT_TIMEOUT_MS) and _outlasts_default(
+            sized.settings
+        ):
+            trials.append(untouched)
         trials += [self._with_half_open(t, most_failure) for t in _schedules(sized, safe_ms)]
         best = [min(figures) for figures in zip(*map(self._cost, trials), strict=True)]
         # The gentlest schedule that comes near the best: it sends the least into a dead link.
