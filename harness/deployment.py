@@ -80,7 +80,7 @@ def stock_statement(cell: Cell) -> str:
 @dataclass(frozen=True)
 class _Deployed(Endpoint):
     site: Site
-    timer_notes: Sequence[str]
+    notes: Sequence[str]
 
     def charon_options(self) -> Options:
         return {k: v for k, v in super().charon_options().items() if k != "dos_protection"}
@@ -108,7 +108,8 @@ class _Deployed(Endpoint):
             f"The {self.side.role} of {cell.suite.name}, for the link {cell.profile.name}.\n"
             f"{stock_statement(cell)}\n\n"
         )
-        needs = [_NEEDED_FILES[cell.settings.credentials]] * cell.suite.signature.has_keys
+        credentials = "preinstalled" if self.pins_peer else cell.settings.credentials
+        needs = [_NEEDED_FILES[credentials]] * cell.suite.signature.has_keys
         needs += ["the shared secrets in secrets.conf"] * self.has_secrets
         swanctl_header = (
             f"{title}Beside this file it needs {'; and '.join(needs)}.\n"
@@ -117,7 +118,7 @@ class _Deployed(Endpoint):
         paragraphs = [
             "These settings hold for every connection of the daemon, so the timers must also suit "
             "its slowest other link.",
-            *self.timer_notes,
+            *self.notes,
             "To keep your own strongswan.conf, put this into strongswan.d/."
             if stock
             else "The plugins are those of pqike's own build, which is for trials only.",
@@ -148,10 +149,10 @@ def issue_trial_keys(
 
 
 def write_deployment(
-    folder: Path, cell: Cell, site: Site, timer_notes: Sequence[str], keys: Credentials | None
+    folder: Path, cell: Cell, site: Site, notes: Sequence[str], keys: Credentials | None
 ) -> None:
     for side in SIDES:
-        endpoint = _Deployed(cell, side, site, timer_notes)
+        endpoint = _Deployed(cell, side, site, notes)
         (folder / side.role).mkdir(parents=True)
         for name, text in endpoint.files().items():
             (folder / side.role / name).write_text(text, encoding="utf-8")

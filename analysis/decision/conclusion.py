@@ -8,7 +8,13 @@ from pqike.analysis.decision.search import Candidate
 from pqike.analysis.decision.security import Policy
 from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import QUANTILES, Distribution
-from pqike.analysis.model.prediction import over_max_packet, predict, with_cpu_time
+from pqike.analysis.model.prediction import (
+    caveat_lines,
+    is_estimated,
+    over_max_packet,
+    predict,
+    with_cpu_time,
+)
 from pqike.analysis.model.simulation import PACKET_BUDGET
 from pqike.analysis.report import text
 from pqike.analysis.results import statistics
@@ -32,7 +38,7 @@ class Conclusion:
     choice: Cell | None = None
     """What to deploy; None if nothing can be advised."""
     reach: tuning.Reach | None = None
-    timer_notes: list[str] = field(default_factory=list)
+    file_notes: list[str] = field(default_factory=list)
     """Those of the reasons that also belong in strongswan.conf."""
 
     def document(self) -> Row:
@@ -40,6 +46,7 @@ class Conclusion:
         return {
             "headline": self.headline,
             "choice": choice,
+            "estimated": self.choice and is_estimated(self.choice.suite, self.choice.settings),
             "timers_hold": self.reach and asdict(self.reach),
             "reasons": self.reasons,
             "tables": self.tables,
@@ -63,6 +70,9 @@ def _advice(
     notes = timer_notes.limits(choice, peer_ms)
     if why_slower:
         notes.append(why_slower)
+    # What stock strongSwan lacks has a sentence of its own in both places.
+    caveats = caveat_lines([(choice.suite, choice.settings)])
+    notes += [f"{line}." for line in caveats if "not in stock" not in line]
     return Conclusion(
         headline, reasons + notes, tables, choice, tuning.reach(choice, peer_ms), notes
     )

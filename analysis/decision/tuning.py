@@ -11,7 +11,7 @@ from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import Distribution
 from pqike.analysis.model.prediction import predict, with_cpu_time
 from pqike.analysis.model.shape import ip_pieces
-from pqike.analysis.model.timing import has_exact_model
+from pqike.analysis.spec.algorithms import leaf_signatures
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.settings import MOST_TRIES, STOCK_FRAGMENT_SIZE, Settings
 
@@ -28,7 +28,7 @@ LEAST_PEER_MS = 20
 
 _DEFAULT = Settings()
 DEFAULT_TIMEOUT_MS = _DEFAULT.send_times_ms()[1]
-_BASES = (2.0, 1.8, 1.4, 1.2)
+_BASES = (1.2, 1.4, 1.8, 2.0)
 _MOST_REPEATS_AHEAD = 2
 # What is assumed of a link that the profile does not show: its queue holds 1.5 s of full packets.
 _ASSUMED_QUEUE_MS, _FULL_PACKET_BYTES = 1500, 1500
@@ -41,7 +41,8 @@ _MAX_PACKET_RESERVE = 1.2
 
 def assumed_peer_ms(cell: Cell) -> float:
     """The longest that a peer takes to answer, on hardware slower than the catalogue's."""
-    slowest = max(row.cpu_ms for row in (*cell.suite.key_exchanges, cell.suite.signature))
+    signatures = leaf_signatures(cell.suite, cell.settings)
+    slowest = max(row.cpu_ms for row in (*cell.suite.key_exchanges, *signatures))
     return max(LEAST_PEER_MS, SLOWER_PEER * slowest * max(cell.settings.slowdowns))
 
 
@@ -91,7 +92,7 @@ def storm_timeout_ms(exchanges: list[messages.Exchange], cell: Cell) -> float:
 
 
 def backs_off(settings: Settings) -> bool:
-    """It is never more than two repeats ahead of the default, so it adds little to a queue."""
+    """While the default repeats, it is at most two repeats ahead, and adds little to a queue."""
     own = settings.send_times_ms()[_MOST_REPEATS_AHEAD:-1]
     return all(map(operator.ge, own, _DEFAULT.send_times_ms()[:-1]))
 
@@ -219,18 +220,17 @@ def _schedule(cell: Cell, timeout_s: float, base: float) -> Cell | None:
     return None
 
 
-def _schedules(cell: Cell, timeout_ms: float) -> list[Cell]:
-    """One for each base that backs off enough, the gentlest first."""
+def _fastest_schedule(cell: Cell, timeout_ms: float) -> Cell | None:
+    """With the smallest base that backs off enough."""
     steps = itertools.count(math.ceil(timeout_ms / _TIMEOUT_STEP_MS))
     # strongSwan cuts the product off, so that 2.01 s gives 2,009 ms.
     timeout_s = next(
         s for n in steps if int((s := n * _TIMEOUT_STEP_MS / 1000) * 1000) >= timeout_ms
     )
     found = [trial for base in _BASES if (trial := _schedule(cell, timeout_s, base))]
-    # Only what the user gave can leave none.
-    gentle = [trial for trial in found if backs_off(trial.settings)] or found[:1]
-    # A simulation is slow, and too noisy to tell the bases apart.
-    return gentle if has_exact_model(cell.profile) else gentle[-1:]
+    # Only what the user gave can leave none that does.
+    steepest = found[-1] if found else None
+    return next((trial for trial in found if backs_off(trial.settings)), steepest)
 
 
 @lru_cache(64)
@@ -277,21 +277,17 @@ class _Tuner:
         steps = messages.exchanges(sized.suite, sized.settings, sized.profile)
         slowest_ms = slowest_exchange_ms(steps, sized, peer_ms)
         safe_ms = max(storm_timeout_ms(steps, sized), MARGIN * slowest_ms)
+        if not (schedule := _fastest_schedule(sized, safe_ms)):
+            return untouched
+        changed = self._with_half_open(schedule, most_failure)
         timeout_given = "retransmit_timeout" in self._cell.settings.model_fields_set
-        trials = []
-        if (timeout_given or slowest_ms <= DEFAULT_TIMEOUT_MS) and _outlasts_default(
-            sized.settings
-        ):
-            trials.append(untouched)
-        trials += [self._with_half_open(t, most_failure) for t in _schedules(sized, safe_ms)]
-        best = [min(figures) for figures in zip(*map(self._cost, trials), strict=True)]
-        # The gentlest schedule that comes near the best: it sends the least into a dead link.
-        near = (
-            trial
-            for trial in trials
-            if all(c * _WORTH_A_CHANGE <= b for c, b in zip(self._cost(trial), best, strict=True))
-        )
-        return next(near, min(trials, key=self._cost, default=untouched))
+        too_early = slowest_ms > DEFAULT_TIMEOUT_MS and not timeout_given
+        if too_early or not _outlasts_default(sized.settings):
+            return changed
+        costs = zip(self._cost(changed), self._cost(untouched), strict=True)
+        if any(new < _WORTH_A_CHANGE * old for new, old in costs):
+            return min(changed, untouched, key=self._cost)
+        return untouched
 
 
 def tune(cell: Cell, peer_ms: float | None, packet_budget: int) -> tuple[Cell, Distribution]:

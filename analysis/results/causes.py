@@ -63,7 +63,7 @@ def path_obstacle(observation: Observation, passages: Passages) -> str | None:
 
 def sa_init_over_max_packet(cell: Cell) -> bool:
     """The daemon's socket drops such a datagram before any SA could report it."""
-    sa_init = exchanges(cell.suite, cell.settings)[0]
+    sa_init = exchanges(cell.suite, cell.settings, cell.profile)[0]
     return sa_init.needs_max_packet > effective_max_packet(cell.suite, cell.settings)
 
 

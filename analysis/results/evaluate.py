@@ -102,7 +102,7 @@ def evaluate(observation: Observation, attempt: int = 1) -> CellResult:
         "verdict_detail": " | ".join(fault.detail for fault in faults),
         "attempts": attempt,
         "failure_causes": " | ".join(f"{n} {cause}" for n, cause in counted_causes(evidence)),
-        "gateway_needs": " | ".join(gateway_needs(cell.suite, cell.settings)),
+        "gateway_needs": " | ".join(gateway_needs(cell.suite, cell.settings, cell.profile)),
         **{f"predicted_{name}": value for name, value in prediction.time.figures().items()},
         "predicted_by": prediction.time.method,
         **_instrument(evidence),

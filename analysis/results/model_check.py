@@ -10,6 +10,7 @@ from pqike.analysis.model.prediction import Prediction
 from pqike.analysis.model.timing import has_exact_model
 from pqike.analysis.results.handshakes import Evidence
 from pqike.analysis.results.statistics import LEAST_FOR_A_MEAN, binomial_p_value
+from pqike.analysis.spec.algorithms import leaf_signatures
 
 AGREES = "agrees"
 P_VALUE = 1e-5
@@ -35,7 +36,8 @@ def mean_p_value(model: Distribution, mean_ms: float, n: int, slack_ms: float) -
 
 
 def _size_differences(evidence: Evidence, prediction: Prediction) -> Iterator[str]:
-    ecdsa = evidence.observation.cell.suite.signature.pki_type == "ecdsa"
+    cell = evidence.observation.cell
+    ecdsa = any(row.pki_type == "ecdsa" for row in leaf_signatures(cell.suite, cell.settings))
     observed = {
         (exchange.message_id, side, message.fragments, message.ike_bytes)
         for record in evidence.records

@@ -12,6 +12,8 @@ from pqike.analysis.model.messages import longest_burst
 from pqike.analysis.results.handshakes import Evidence
 from pqike.analysis.results.observation import Observation, Start
 from pqike.analysis.results.statistics import binomial_p_value
+from pqike.analysis.spec.algorithms import leaf_signatures
+from pqike.analysis.spec.catalogue import Signature
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.chain import PEERS
 
@@ -91,20 +93,25 @@ def _expected_transforms(cell: Cell) -> set[tuple[int, ...]]:
     }
 
 
+def _scheme(signature: Signature) -> str:
+    return signature.name if signature.liboqs else signature.scheme
+
+
 def _wrong_suite(evidence: Evidence) -> Iterator[str]:
     seen = evidence.observation
-    signature, expected = seen.cell.suite.signature, _expected_transforms(seen.cell)
+    expected = _expected_transforms(seen.cell)
+    initiators, responders = leaf_signatures(seen.cell.suite, seen.cell.settings)
     negotiated = {
-        (ending.transforms, ending.peer_scheme, ending.error)
+        (ending.transforms, ending.peer_scheme, ending.error, peer.name, _scheme(peer))
         for start in seen.starts
-        for ending in (start.initiator, start.responder)
+        for ending, peer in ((start.initiator, responders), (start.responder, initiators))
         if ending and ending.established
     }
-    for transforms, scheme, error in sorted(negotiated):
+    for transforms, scheme, error, signature, wanted in sorted(negotiated):
         if set(transforms) != expected:
             yield f"the transforms were {sorted(transforms)}, not {sorted(expected)}"
-        if scheme != (signature.name if signature.liboqs else signature.scheme):
-            yield f"a peer signed with {scheme}, not {signature.name}"
+        if scheme != wanted:
+            yield f"a peer signed with {scheme}, not {signature}"
         if error:
             yield f"the IKE SA came up, but the responder refused the rest with {error}"
     for exchange in seen.cell.suite.key_exchanges:
@@ -116,11 +123,10 @@ def _link_loss(evidence: Evidence) -> Iterator[str]:
     cell = evidence.observation.cell
     for name, direction, link in _directions(cell):
         traffic = evidence.passages.traffic(direction, False if link.drop_ip_fragments else None)
-        # A duplicate can stand in for a lost packet, so then the loss may be lower.
-        spared = sum(hop.duplicate_pct for hop in link.hops) / 100
         observed = traffic.lost / max(traffic.packets, 1)
-        nearest = min(max(observed, link.loss_pct / 100 * (1 - spared)), link.loss_pct / 100)
-        unlikely = binomial_p_value(traffic.lost, traffic.packets, nearest) < LOSS_P_VALUE
+        unlikely = (
+            binomial_p_value(traffic.lost, traffic.packets, link.loss_pct / 100) < LOSS_P_VALUE
+        )
         every_packet_alike = link.independent_loss and not cell.case.get("loss")
         if traffic.mislaid or (every_packet_alike and unlikely):
             yield (
@@ -229,7 +235,7 @@ def _unaccounted(evidence: Evidence) -> Iterator[str]:
             and not (start.responder and start.responder.established)
         ),
         "were established without a whole IKE_AUTH response in the capture": lambda start, wire: (
-            start.initiator and start.initiator.established and wire and not wire.complete
+            start.initiator and start.initiator.established and wire and not wire.auth_answered
         ),
         "retransmitted another number of times than the capture shows": lambda start, wire: (
             start.initiator and wire and start.initiator.retransmits != wire.retransmits

@@ -87,7 +87,7 @@ class _Delivery:
         )
         return self._results
 
-    def _write_configurations(self, choice: "Cell", timer_notes: list[str]) -> list[str]:
+    def _write_configurations(self, choice: "Cell", notes: list[str]) -> list[str]:
         from pqike.harness import deployment
         from pqike.harness.lane.choose import prepare_runtime
 
@@ -95,7 +95,7 @@ class _Delivery:
         if self.with_keys:
             new_runtime = prepare_runtime(self.runtime)
             keys = deployment.issue_trial_keys(new_runtime, choice, self.experiment.own_chain)
-        deployment.write_deployment(folder, choice, self._site, timer_notes, keys)
+        deployment.write_deployment(folder, choice, self._site, notes, keys)
         note(
             f"configurations: {folder}/initiator and {folder}/responder, "
             + ("with private trial keys" if keys else "without keys; --with-keys adds trial ones")
@@ -108,7 +108,7 @@ class _Delivery:
 
         choice = conclusion.choice
         if choice:
-            conclusion.reasons += self._write_configurations(choice, conclusion.timer_notes)
+            conclusion.reasons += self._write_configurations(choice, conclusion.file_notes)
         document = conclusion.document()
         document["stock"] = choice and runs_on_stock(choice.suite, choice.settings)
         if choice or self._results:

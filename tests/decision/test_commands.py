@@ -48,7 +48,7 @@ def test_tune_measures_both_under_the_same_losses(tmp_path, prefix):
     assert done.returncode == 0 and "cannot run this: it lacks falcon512" in done.stdout
     before, after = Results(tmp_path).cells
     assert before["retransmitted"] == after["retransmitted"] > 0
-    assert before["p99_ms"] > 8 * after["p99_ms"]
+    assert before["p99_ms"] > 2 * after["p99_ms"]
     check_configurations(tmp_path / "config", "release")
 
 

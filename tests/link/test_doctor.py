@@ -7,9 +7,13 @@ import pytest
 
 from pqike.analysis.link.definition import Direction
 from pqike.analysis.spec.profile import load_profile
+from pqike.harness.build import packages
+from pqike.harness.cli.scenario import Name
 from pqike.harness.lane.lane import Lane
 from pqike.harness.lane.netns import NamespaceRuntime
 from pqike.harness.run.link_probe import probe_links
+from pqike.harness.scenarios import needs
+from pqike.harness.scenarios.scenario import load_scenario
 from tests.link import profiles
 from tests.support import pqike
 
@@ -49,3 +53,11 @@ def test_netem_refuses_what_it_cannot_express(tmp_path, name):
     done = pqike("bench", "--profile", path, "--link=netem", cwd=tmp_path)
     assert done.returncode == 2
     assert "netem cannot" in done.stderr
+
+
+def test_only_the_scenario_that_uses_iperf_lacks_it(monkeypatch, tmp_path):
+    monkeypatch.setattr(packages, "SYSTEM_PATH", str(tmp_path))
+    findings = [needs.examine_needs(load_scenario(name)) for name in Name]
+    assert [(f.check, "iperf3" in f.detail) for f in findings if not f.ok] == [
+        ("scenario traffic", True)
+    ]

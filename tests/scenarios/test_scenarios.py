@@ -48,7 +48,9 @@ def test_ten_hybrid_rekeys_lose_no_telemetry_and_show_none(tmp_path):
         assert all(any(packet) for packet in packets)
         assert len({spi for spi, _ in packets if spi}) == 11
     offers = {
-        h.exchanges[1].request.fragments for h in read_capture([capture]).handshakes if h.complete
+        h.exchanges[1].request.fragments
+        for h in read_capture([capture]).handshakes
+        if h.auth_answered
     }
     assert offers == {1, 2}
 
