@@ -47,7 +47,7 @@ def test_storms_with_different_buffers_are_different_cells():
 
 def test_requests_ignored_for_the_half_open_limit_are_no_wait_for_a_cpu(tmp_path, prefix):
     settings = ["dos_protection=yes", "retransmit_timeout=1"]
-    results = bench(tmp_path, SUITE, "delay 150ms", settings, n=12)
+    results = bench(tmp_path, SUITE, "delay 450ms", settings, n=12)
     (cell,) = results.cells
     assert cell["verdict"] == "cookies" and "CPU" not in cell["verdict_detail"]
     assert (
