@@ -223,6 +223,15 @@ class Direction:
         return self == self.plain(self.hops[0].delay_ms, self.hops[0].loss_pct)
 
     @property
+    def only_delays_and_loses(self) -> bool:
+        """Packets that are sent together arrive together, and each is lost independently."""
+        hop = self.hops[0]
+        kept = Hop(
+            hop.delay_ms, 0, hop.loss_pct, timeline=hop.timeline, round_trips=hop.round_trips
+        )
+        return self.hops == (kept,) and not (self.is_narrow or self.drop_ip_fragments)
+
+    @property
     def sender_mtu(self) -> int:
         """The size to which the sender's IP layer fragments, once it has learnt what it can."""
         return self.interface_mtu if self.black_hole else self.mtu

@@ -160,6 +160,10 @@ class LinkEmulator:
         flow = self._flows.setdefault(0, _Flow(now_ms, 0))
         flow.began_ms, flow.phase = now_ms, trial * GOLDEN_STEP % 1
 
+    def step(self, direction: int, now_ms: float) -> tuple[float, float]:
+        """The first hop's delay and loss, for the trial that `move_clock` began."""
+        return _step(self._directions[direction].hops[0], self._flows[0], direction, now_ms)
+
     def forget(self, handshake: int) -> None:
         self._flows.pop(handshake, None)
 

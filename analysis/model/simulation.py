@@ -8,6 +8,7 @@ import itertools
 import random
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,30 +31,43 @@ class _QuickLink(LinkEmulator):
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile, "simulation")
-        self._draw = random.Random(0).random
+        self.draw = random.Random(0).random
 
     def _dice(self, identity: tuple[int, ...], attempt: int) -> Draw:
-        return self._draw
+        return self.draw
 
 
-def _flight(shape: Shape, message_id: int, direction: int, mtu: int) -> list[list[Packet]]:
-    """For each IKE fragment of one message, its IP packets."""
-    wholes = (shape.request, shape.response)[direction]
-    return [
+class _Flight(NamedTuple):
+    """One message."""
+
+    fragments: list[list[Packet]]
+    """For each IKE fragment, its IP packets."""
+    packets: int
+    bytes: int
+
+
+def _flight(shape: Shape, message_id: int, direction: int, mtu: int) -> _Flight:
+    wholes, pieces = (shape.request, shape.response)[direction], shape.packets(direction, mtu)
+    fragments = [
         [
             Packet(
                 0, message_id, fragment, offset, len(sizes) > 1, size, wholes[fragment], shape.ipv6
             )
             for offset, size in enumerate(sizes)
         ]
-        for fragment, sizes in enumerate(shape.packets(direction, mtu))
+        for fragment, sizes in enumerate(pieces)
     ]
+    return _Flight(fragments, sum(map(len, pieces)), sum(map(sum, pieces)))
 
 
 class _Simulator:
     def __init__(self, shapes: Sequence[Shape], profile: Profile, settings: Settings) -> None:
         self._link = _QuickLink(profile)
         self._shapes = shapes
+        self._together = [
+            path.only_delays_and_loses and path.has("loss_pct", "timeline")
+            for path in profile.directions
+        ]
         self._send_times = settings.send_times_ms()
         self._half_open_ms = settings.half_open_timeout * 1000
         self._flights = [
@@ -64,24 +78,33 @@ class _Simulator:
             for message_id, shape in enumerate(shapes)
         ]
         self._order = itertools.count()
-        self._events: list[tuple[float, int, int, int, int]] = []
+        self._events: list[tuple[float, int, int, int, list[int]]] = []
         self.packets = self.bytes = 0
 
-    def _schedule(self, time_ms: float, kind: int, message_id: int, number: int) -> None:
-        heapq.heappush(self._events, (time_ms, next(self._order), kind, message_id, number))
+    def _schedule(self, time_ms: float, kind: int, message_id: int, numbers: list[int]) -> None:
+        """`numbers` are the fragments that arrive, or for a timer the attempt."""
+        heapq.heappush(self._events, (time_ms, next(self._order), kind, message_id, numbers))
 
     def _send(self, direction: int, message_id: int, now_ms: float) -> None:
-        for fragment, packets in enumerate(self._flights[message_id][direction]):
+        flight = self._flights[message_id][direction]
+        self.packets += flight.packets
+        self.bytes += flight.bytes
+        if self._together[direction] and flight.packets == len(flight.fragments):
+            # One look at the link and one event for a whole message are three times quicker.
+            delay_ms, loss_pct = self._link.step(direction, now_ms)
+            draw = self._link.draw
+            if arriving := [n for n in range(flight.packets) if draw() * 100 >= loss_pct]:
+                self._schedule(now_ms + delay_ms, direction, message_id, arriving)
+            return
+        for fragment, packets in enumerate(flight.fragments):
             arrivals = []
             for packet in packets:
                 copies = self._link.carry(direction, packet, now_ms)
                 arrivals.append([time_ms for time_ms, corrupted in copies if not corrupted])
-                self.bytes += packet.ip_bytes
-            self.packets += len(packets)
             if len(packets) > 1:
                 arrivals[0] = [max(map(min, arrivals))] if all(arrivals) else []
             for time_ms in arrivals[0]:
-                self._schedule(time_ms, direction, message_id, fragment)
+                self._schedule(time_ms, direction, message_id, [fragment])
 
     def run(self, handshake: int) -> tuple[float | None, bool]:
         """The set-up time, or None for a failure; and whether a request was repeated."""
@@ -90,16 +113,16 @@ class _Simulator:
         self._events, last = [], len(self._shapes) - 1
         asking, asked_ms, repeated, response = 0, 0.0, False, set[int]()
         awaited, answered_ms, expires_ms, request = 0, 0.0, float("inf"), set[int]()
-        self._schedule(0, _TIMER, 0, 0)
+        self._schedule(0, _TIMER, 0, [0])
         while True:
-            now_ms, _, kind, message_id, number = heapq.heappop(self._events)
+            now_ms, _, kind, message_id, numbers = heapq.heappop(self._events)
             if kind == UPLINK:
                 if now_ms >= expires_ms:
                     awaited, expires_ms, request = 0, float("inf"), set()
                 fragments = len(self._shapes[message_id].request)
                 # A new SA, after the timer has dropped the first, is not the initiator's any more.
                 if message_id == awaited and (message_id or not asking):
-                    request.add(number)
+                    request.update(numbers)
                     if len(request) == fragments:
                         if message_id in (0, last):
                             expires_ms = float("inf") if message_id else now_ms + self._half_open_ms
@@ -107,25 +130,26 @@ class _Simulator:
                         self._send(DOWNLINK, message_id, now_ms)
                 elif (
                     message_id == awaited - 1
-                    and not number
+                    and numbers[0] == 0
                     and (fragments > 1 or now_ms > answered_ms + _BUSY_MS)
                 ):
                     self._send(DOWNLINK, message_id, now_ms)
             elif message_id != asking:
                 continue
             elif kind == DOWNLINK:
-                response.add(number)
+                response.update(numbers)
                 if len(response) == len(self._shapes[asking].response):
                     if asking == last:
                         return now_ms, repeated
                     asking, asked_ms, response = asking + 1, now_ms, set()
-                    self._schedule(now_ms, _TIMER, asking, 0)
-            elif number == len(self._send_times) - 1:
+                    self._schedule(now_ms, _TIMER, asking, [0])
+            elif (attempt := numbers[0]) == len(self._send_times) - 1:
                 return None, repeated
             else:
-                repeated |= number > 0
+                repeated |= attempt > 0
                 self._send(UPLINK, asking, now_ms)
-                self._schedule(asked_ms + self._send_times[number + 1], _TIMER, asking, number + 1)
+                due_ms = asked_ms + self._send_times[attempt + 1]
+                self._schedule(due_ms, _TIMER, asking, [attempt + 1])
 
 
 def simulate(
