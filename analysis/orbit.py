@@ -3,22 +3,19 @@
 import warnings
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import constants, special
-from skyfield.api import EarthSatellite, load, wgs84
+from skyfield.api import load, wgs84
 
 from pqike.errors import InputError
 
-MOST_TLE_BYTES = 8 * 1024 * 1024
 TRUSTED_DAYS = 30
-"""A TLE's error grows by some kilometres a day."""
+"""The error of SGP4's elements grows by some kilometres a day."""
 WATERFALL_DB = 0.5
 """How sharply loss rises around the margin; coded links go from clean to lost within 2 or 3 dB."""
 
-_LINE_LENGTH = 69
 _RISE, _CULMINATION, _SET = 0, 1, 2
 
 
@@ -58,61 +55,6 @@ class Window:
         return (self.sets - self.rises).total_seconds()
 
 
-def _check_line(line: str, number: int) -> None:
-    if len(line) != _LINE_LENGTH:
-        raise InputError(
-            f"line {number} has {len(line)} characters, but must have {_LINE_LENGTH}; "
-            "were its spaces changed?"
-        )
-    total = sum("0123456789".index(c) if c in "0123456789" else c == "-" for c in line[:-1])
-    if str(total % 10) != line[-1]:
-        raise InputError(
-            f"line {number} has the checksum {line[-1]}, but its digits give {total % 10}"
-        )
-
-
-def _choose(lines: list[tuple[int, str]], wanted: str | None) -> Any:
-    starts = [
-        at
-        for at in range(len(lines) - 1)
-        if (lines[at][1][:2], lines[at + 1][1][:2]) == ("1 ", "2 ")
-    ]
-
-    def title(at: int) -> str:
-        named = at > 0 and at - 2 not in starts
-        return lines[at - 1][1].removeprefix("0 ") if named else lines[at][1][2:7].strip()
-
-    if not starts:
-        raise InputError("it holds no two-line element set")
-    if wanted:
-        starts = [
-            at for at in starts if wanted.lower() in (title(at).lower(), lines[at][1][2:7].strip())
-        ]
-    if len(starts) != 1:
-        found = f"{len(starts)} satellites" + f" called {wanted!r}" * bool(wanted)
-        raise InputError(f"it holds {found}; choose one by name or number with --satellite")
-    pair = lines[starts[0] : starts[0] + 2]
-    for number, line in pair:
-        _check_line(line, number)
-    return EarthSatellite(pair[0][1], pair[1][1], title(starts[0]), load.timescale())
-
-
-def read_satellite(path: Path, wanted: str | None) -> Any:
-    try:
-        if path.stat().st_size > MOST_TLE_BYTES:
-            raise InputError(f"it is larger than the limit of {MOST_TLE_BYTES >> 20} MiB")
-        numbered = enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1)
-        return _choose(
-            [(number, line.strip()) for number, line in numbered if line.strip()], wanted
-        )
-    except OSError as error:
-        raise InputError(f"TLE {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"TLE {path}: it is not text; save it as UTF-8") from None
-    except (InputError, ValueError) as error:
-        raise InputError(f"TLE {path}: {error}") from None
-
-
 def _place(station: Station) -> Any:
     return wgs84.latlon(station.latitude, station.longitude, station.altitude_m)
 
@@ -124,8 +66,8 @@ def find_windows(
     length, epoch = timedelta(hours=hours), satellite.epoch.utc_datetime()
     if max(abs(start - epoch), abs(start - epoch + length)) > timedelta(days=TRUSTED_DAYS):
         raise InputError(
-            f"the TLE is of {epoch:%Y-%m-%d}, and says little about passes more than "
-            f"{TRUSTED_DAYS} days away; get a newer one, or leave out --start"
+            f"the elements are of {epoch:%Y-%m-%d}, and say little about passes more than "
+            f"{TRUSTED_DAYS} days away; get newer ones, or leave out --start"
         )
     place, span = _place(station), load.timescale().from_datetimes([start, start + length])
     times, events = satellite.find_events(place, span[0], span[1], altitude_degrees=lowest_deg)

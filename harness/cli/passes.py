@@ -33,14 +33,16 @@ def _write_profile(path: Path, texts: dict[str, str], rows: list[dict[str, float
 
 
 def satellite_pass(
-    tle: Annotated[Path, typer.Argument(metavar="TLE", help="A file of two-line elements.")],
+    elements: Annotated[
+        Path, typer.Argument(metavar="ELEMENTS", help="A TLE file, or an OMM as CSV or JSON.")
+    ],
     lat: Annotated[float, typer.Option(min=-90, max=90, help="Degrees north.")],
     lon: Annotated[float, typer.Option(min=-180, max=180, help="Degrees east.")],
     altitude: Annotated[float, typer.Option(min=-500, max=9000, help="Metres.")] = 0,
     satellite: Annotated[
         str | None, typer.Option(help="Name or number, in a file of many.")
     ] = None,
-    start: Annotated[str | None, typer.Option(help="UTC, or now. [the TLE's epoch]")] = None,
+    start: Annotated[str | None, typer.Option(help="UTC, or now. [the elements' epoch]")] = None,
     hours: Annotated[float, typer.Option(min=0.1, max=720)] = 24,
     min_elevation: Annotated[float, typer.Option(min=5, max=89, help="Degrees.")] = 10,
     out: Annotated[
@@ -67,8 +69,9 @@ def satellite_pass(
     for module in ("itur", "skyfield"):
         require_extra(module, "orbit", "pass")
     from pqike.analysis import orbit
+    from pqike.analysis.elements import read_satellite
 
-    body, station = orbit.read_satellite(tle, satellite), orbit.Station(lat, lon, altitude)
+    body, station = read_satellite(elements, satellite), orbit.Station(lat, lon, altitude)
     begins = _moment(start) if start else body.epoch.utc_datetime()
     windows = orbit.find_windows(body, station, begins, hours, min_elevation)
     if len(windows) < (number or 1):
@@ -93,7 +96,7 @@ def satellite_pass(
         texts = {
             "description": f"{body.name} over {lat:g}, {lon:g} from "
             f"{window.rises:%Y-%m-%d %H:%M:%S} UTC, up to {window.highest_deg:.0f} degrees",
-            "source": "slant range by Skyfield from the TLE; attenuation by ITU-R P.618 (itur)",
+            "source": "slant range by Skyfield; attenuation by ITU-R P.618 (itur)",
             "assumptions": f"{budget}; {'two legs' if bent_pipe else 'one leg'}",
         }
         _write_profile(

@@ -47,6 +47,31 @@ def test_bursts_have_the_stated_mean_loss_and_length(burst):
     assert np.mean(first_packets) == pytest.approx(0.1, rel=0.1)
 
 
+def test_a_duplicate_makes_up_for_a_loss_as_in_netem():
+    path = Direction((Hop(loss_pct=20, duplicate_pct=50),))
+    # Both copies arrive for 50% * 80% * 80% of the packets.
+    assert (path.loss_pct, path.twice_pct) == (10, pytest.approx(32 / 0.9))
+
+
+@pytest.mark.parametrize(
+    "hops",
+    [
+        [Hop(loss_pct=20, duplicate_pct=50, corrupt_pct=10)],
+        [Hop(loss_pct=20, duplicate_pct=50, burst_packets=4)],
+        [Hop(loss_pct=20, duplicate_pct=50, burst_ms=3)],
+        [Hop(duplicate_pct=50, timeline=Timeline(0.01, (0, 0.003), (0, 0), (100, 20)))],
+        [Hop(loss_pct=10, duplicate_pct=30), Hop(loss_pct=30, duplicate_pct=60, corrupt_pct=5)],
+    ],
+)
+def test_the_stated_shares_are_those_that_arrive(hops):
+    path = Direction(tuple(hops))
+    emulator, packet = LinkEmulator(Profile("", path), ""), Packet(0, 0, 0, 0, False, 99, 99, False)
+    fates = (emulator.carry(UPLINK, packet, now_ms) for now_ms in range(40_000))
+    counts = np.array([sum(not corrupted for _, corrupted in copies) for copies in fates])
+    assert 100 * np.mean(counts == 0) == pytest.approx(path.loss_pct, abs=0.8)
+    assert 100 * np.mean(counts[counts > 0] == 2) == pytest.approx(path.twice_pct, abs=1)
+
+
 def test_starts_sample_a_timeline_evenly_whenever_they_come():
     outage = Timeline(100, (0, 30, 37), (5, 5, 5), (0, 100, 0))
     emulator = link(timeline=outage)

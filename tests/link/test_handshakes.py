@@ -62,6 +62,36 @@ def test_a_nat_adds_the_marker_without_mobike(tmp_path):
     assert {port for (port,) in ports} == {"500", "4500"}
 
 
+def test_jumbo_frames_are_measured_and_captured_whole(tmp_path, runtime):
+    links = {
+        "jumbo": "mtu: 9000\nip_fragments: drop",
+        "uneven": "uplink: {mtu: 4000}",
+        "usual": "loss: 0%",
+    }
+    selection = "x25519+mlkem768/mldsa65", "loss 0%", ["fragment_size=9000", "ipv6=no,yes"]
+    new_runtime = prepare_runtime(runtime, experiment(*selection).cells)
+    paths = profiles.write(tmp_path, links)
+    results = bench(tmp_path, *selection, n=3, profiles=paths, runtime=new_runtime)
+    assert [(c["established"], c["model_check"]) for c in results.cells] == [(3, "agrees")] * 6
+    auth = {
+        (row["profile"], row["request_packets"], row["response_packets"])
+        for row in results.of_finished_cells("fragments.csv")
+        if row["exchange"] == "IKE_AUTH"
+    }
+    assert auth == {("jumbo", 2, 2), ("uneven", 4, 8), ("usual", 8, 8)}
+    jumbo = next(cell for cell in results.cells if cell["profile"] == "jumbo")
+    frames = tshark(results.path / "captures" / f"{jumbo['cell_id']}.pcap", "frame.cap_len")
+    assert 8950 < max(int(size) for (size,) in frames) <= 9014
+
+
+def test_a_jumbo_path_can_be_a_black_hole(tmp_path):
+    paths = profiles.write(tmp_path, {"tunnel": "mtu: 8500\ntoo_big: black-hole"})
+    settings = ["fragment_size=9000,8500"]
+    results = bench(tmp_path, "x25519/mldsa65", profiles=paths, settings=settings, n=3)
+    assert outcomes(results) == {"mtu-black-hole": 1, "established": 3}
+    assert [cell["model_check"] for cell in results.cells] == ["agrees"] * 2
+
+
 def test_a_black_hole_is_named_and_a_smaller_fragment_size_cures_it(tmp_path):
     results = bench(
         tmp_path,

@@ -1,13 +1,16 @@
 """`pqike pass`, on an orbit made up for the purpose."""
 
+import contextlib
 import csv
 import json
 from datetime import datetime, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from skyfield.api import EarthSatellite, load, wgs84
 
-from pqike.analysis import orbit
+from pqike.analysis.elements import read_satellite
 from pqike.analysis.spec.profile import load_profile
 from pqike.errors import InputError
 from tests.support import pqike
@@ -17,6 +20,20 @@ LINES = [
     "2 99999  53.0000  10.0000 0001000  90.0000 270.0000 15.05000000    17",
 ]
 TLE = "EXAMPLE\n" + "\n".join(LINES) + "\n"
+OMM = {
+    "OBJECT_NAME": "EXAMPLE",
+    "OBJECT_ID": "2026-001A",
+    "EPOCH": "2026-01-01T00:00:00.000000",
+    "MEAN_MOTION": 15.05,
+    "ECCENTRICITY": 0.0001,
+    "INCLINATION": 53,
+    "RA_OF_ASC_NODE": 10,
+    "ARG_OF_PERICENTER": 90,
+    "MEAN_ANOMALY": 270,
+    "EPHEMERIS_TYPE": 0,
+    "NORAD_CAT_ID": 799_500_123,
+    "BSTAR": 0,
+}
 PLACE = ["--lat=48.1", "--lon=11.6"]
 
 
@@ -68,7 +85,7 @@ def test_the_profile_of_a_pass(tle, tmp_path):
 )
 def test_tle_forms(tle, text):
     tle.write_text(text)
-    assert orbit.read_satellite(tle, "99999").model.inclo == pytest.approx(0.925, abs=1e-3)
+    assert read_satellite(tle, "99999").model.inclo == pytest.approx(0.925, abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +100,61 @@ def test_tle_forms(tle, text):
 def test_bad_tles(tle, text, message):
     tle.write_text(text)
     with pytest.raises(InputError, match=message):
-        orbit.read_satellite(tle, None)
+        read_satellite(tle, None)
+
+
+def as_csv(*records, delimiter=","):
+    return "\n".join(delimiter.join(map(str, row)) for row in (OMM, *map(dict.values, records)))
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        (as_csv(OMM), None),
+        ("\ufeffMine\r\n" + as_csv(OMM, delimiter=";").replace(".", ","), None),
+        (as_csv(OMM | {"OBJECT_NAME": "OTHER", "NORAD_CAT_ID": 5, "BSTAR": "?"}, OMM), "example"),
+        (as_csv(OMM, OMM | {"EPOCH": "2025-12-20T00:00:00"}), "799500123"),
+        (json.dumps([OMM]), None),
+        (json.dumps({key: str(value) for key, value in OMM.items()}), None),
+        (json.dumps([OMM | {"EPOCH": "2026-01-01T01:00:00+01:00", "OBJECT_ID": None}]), None),
+    ],
+)
+def test_an_omm_gives_the_orbit_of_its_tle(tle, text, wanted):
+    expected = EarthSatellite(*LINES)
+    tle.write_text(text)
+    satellite, later = read_satellite(tle, wanted), expected.epoch + 1
+    assert satellite.name == "EXAMPLE"
+    assert satellite.at(later).position.km == pytest.approx(
+        expected.at(later).position.km, abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (as_csv(OMM | {"ECCENTRICITY": 1500}), "ECCENTRICITY is 1500, but it must be less than 1"),
+        (as_csv(OMM | {"EPOCH": "01/02/2026"}), "EPOCH is 01/02/2026, but it must be like"),
+        (as_csv(OMM | {"INCLINATION": ""}), "EXAMPLE has no INCLINATION"),
+        (as_csv(OMM | {"EPHEMERIS_TYPE": 4}), "elements for SGP4-XP"),
+        (as_csv(OMM | {"MEAN_MOTION": 19}), "describe no orbit"),
+        (as_csv(OMM, OMM), "2 satellites; choose one"),
+        (json.dumps([OMM])[:-9], "line 1 is not valid JSON"),
+        ("[]", "no OMM"),
+    ],
+)
+def test_bad_omms(tle, text, message):
+    tle.write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_satellite(tle, None)
+
+
+@given(st.sampled_from(list(OMM)), st.none() | st.floats() | st.integers() | st.text(max_size=5))
+def test_any_omm_gives_an_orbit_or_a_clear_error(tmp_path_factory, key, value):
+    path = tmp_path_factory.getbasetemp() / "omm.json"
+    path.write_text(json.dumps(OMM | {key: value}))
+    with contextlib.suppress(InputError):
+        satellite = read_satellite(path, None)
+        assert satellite.at(satellite.epoch).distance().km > 6000
 
 
 def test_a_stale_tle_is_refused(tle):

@@ -14,7 +14,7 @@ from pqike.analysis.capture import read_capture
 from pqike.analysis.results.folder import Results
 from tests.link import profiles
 from tests.netem.machine import run_under_netem_kernel
-from tests.support import PQIKE, bench, fragment_counts, pqike
+from tests.support import PQIKE, bench, fragment_counts, pqike, tshark
 
 SUITE = "x25519+mlkem1024/mldsa65"
 PROFILE = "uplink: {delay: 60ms, loss: 8%}\ndownlink: {delay: 30ms, jitter: 20ms, loss: 1%}"
@@ -27,6 +27,8 @@ from pathlib import Path
 from tests.support import bench
 for name, profile, n in (("netem", "link.yaml", {N}), ("shared", "shared.yaml", 8)):
     bench(Path(name), {SUITE!r}, profiles=[profile], settings={SETTINGS}, n=n, link="netem")
+jumbo = dict(profiles=["jumbo.yaml"], settings=["fragment_size=9000"], n=2, link="netem")
+bench(Path("jumbo"), {SUITE!r}, **jumbo)
 """
 
 
@@ -93,17 +95,40 @@ def test_they_agree_on_each_impairment_that_both_can_express(folder):
     assert {row["quantity"].partition(",")[0] for row in netem} == {
         *("median delay", "jitter", "loss", "mean burst"),
         *("reordered", "duplicated", "corrupted", "rate"),
+        *("9000 bytes pass", "IP fragments pass"),
     }
     ours = {(row["profile"], row["direction"], row["quantity"]): row for row in forwarder}
     for theirs in netem:
         row = ours[theirs["profile"], theirs["direction"], theirs["quantity"]]
         print(*list(row.values())[:6], theirs["measured"], sep="\t")
         assert row["ok"], row
+        if row["tolerance"] is None:
+            assert theirs["ok"], theirs
+            continue
         # The emulated kernel needs a few milliseconds of its own.
         tolerance = math.hypot(row["tolerance"], theirs["tolerance"]) + 3 * row[
             "quantity"
         ].endswith("ms")
         assert theirs["measured"] == pytest.approx(row["measured"], abs=tolerance), theirs
+
+
+def test_a_duplicate_makes_up_for_a_loss_as_the_profile_predicts(folder):
+    rows = [
+        row
+        for row in json.loads((folder / "doctor.json").read_text())
+        if row["profile"] in ("disorder", "echoes") and row["quantity"].startswith(("loss", "dupl"))
+    ]
+    assert [row["asked"] for row in rows[1:3]] == [12, pytest.approx(29.09)]
+    assert [row for row in rows if not row["ok"]] == []
+
+
+def test_jumbo_frames_cross_netem_whole(folder):
+    results = Results(folder / "jumbo/results")
+    (cell,) = results.cells
+    assert cell["established"] == 2
+    sizes = tshark(results.path / "captures" / f"{cell['cell_id']}.pcap", "ip.len", "ip.flags.mf")
+    assert max(int(size) for size, _ in sizes) > 8900
+    assert {more for _, more in sizes} <= {"0", "False"}
 
 
 def test_with_a_rate_and_bursts_netem_runs_one_handshake_at_a_time(folder):

@@ -17,8 +17,9 @@ _REPLY = re.compile(r"[=<] ?(\d{1,9}) ?[^\d\s,]{1,4}\s*(?:TTL=\d+)?$")
 _RECOGNISED = re.compile(r"[=<] ?\d+ ?\S{1,4} TTL=\d|: \w+[=<]\d+ ?ms\s*$|Pinging .* bytes of data")
 # "Pinging 192.0.2.1 with 32 bytes of data:" has a size, and "Ping statistics for ...:" has none.
 _HEADER = re.compile(r" \d{1,5} [^\d:]+:$")
-_TOTALS = re.compile(r"= ?\d+.*[,\uff0c].*= ?\d+")
-_ERROR = re.compile(r"failure|unreachable|[.:][\da-f]+ ?:", re.IGNORECASE)
+_TOTALS = re.compile(r"= ?\d[^=]*=")
+# An ICMP error comes at once, and names the address of its sender.
+_ERROR = re.compile(r"failure|(\.\d{1,3}){3}\W?:|::|(:[\da-f]{1,4}){7}")
 
 
 def recognises(lines: list[str]) -> bool:
@@ -33,7 +34,7 @@ def _probes(lines: list[str]) -> tuple[list[float | None], list[bool]]:
         line = whole[:_LONGEST_LINE].strip()
         if line.endswith(":"):
             probing = bool(_HEADER.search(line))
-        elif (reply := _REPLY.search(line)) and not ("," in line and _TOTALS.search(line)):
+        elif (reply := _REPLY.search(line)) and ("TTL" in line or not _TOTALS.search(line)):
             rtts.append(float(reply[1]))
             timed_out.append(False)
             probing = True
