@@ -191,7 +191,7 @@ def _caveats(suite: Suite, settings: Settings) -> Iterator[tuple[str, str]]:
     if own := settings.certs:
         if own.responder_signature:
             yield own.label, f"the responder signs with {own.signer(suite.signature, False).name}"
-        yield from ((own.label, obstacle) for obstacle in own.obstacles)
+        yield from ((own.label, f"cannot be measured: {reason}") for reason in own.obstacles)
     else:
         unrunnable = (row for row in signers(suite, settings) if not row.runnable)
         yield from ((row.name, "can be predicted, but not measured") for row in unrunnable)

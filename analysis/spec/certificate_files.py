@@ -24,6 +24,7 @@ MOST_FILE_BYTES = 1024 * 1024
 
 _PEM_BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 #]+)-----([^-]*(?:-[^-]+)*)-----END \1-----")
 _DER = serialization.Encoding.DER
+_KEY_BAGS = [der.content(der.algorithm_identifier(f"1.2.840.113549.1.12.10.1.{n}")) for n in (1, 2)]
 
 ExtensionT = TypeVar("ExtensionT", bound=x509.ExtensionType)
 
@@ -156,19 +157,32 @@ class LockedBundle(InputError):
     """A PKCS#12 file that the password does not open. A damaged one looks the same."""
 
 
+def _without_keys(pfx: bytes) -> bytes:
+    """The same file without the parts that hold keys, and so without its MAC (RFC 7292)."""
+    version, auth_safe, *_mac = der.children(pfx)
+    kind, wrapped = der.children(auth_safe)
+    parts = der.children(der.content(der.content(wrapped)))
+    kept = b"".join(part for part in parts if not any(bag in part for bag in _KEY_BAGS))
+    wrapped = der.encode(wrapped[0], der.encode(der.OCTET_STRING, der.encode(der.SEQUENCE, kept)))
+    return der.encode(der.SEQUENCE, version + der.encode(der.SEQUENCE, kind + wrapped))
+
+
 def pkcs12_contents(
     file: str, encoded: bytes, password: bytes | None = None
 ) -> tuple[list[Certificate], PrivateKey | None]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            key, own, others = pkcs12.load_key_and_certificates(encoded, password)
-    except (ValueError, TypeError, UnsupportedAlgorithm, InternalError, x509.InvalidVersion):
-        raise LockedBundle(
-            f"{file} is PKCS#12, and does not open "
-            + ("with that password" if password else "without a password")
-        ) from None
-    certificates = _from_bundle(file, [own, *others] if own else others)
-    return certificates, PrivateKey(file, as_pkcs8(key)) if key else None
+    """cryptography refuses a whole file for a key such as SLH-DSA's, which is then left out."""
+    for whole in (True, False):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                pfx = encoded if whole else _without_keys(encoded)
+                key, own, others = pkcs12.load_key_and_certificates(pfx, password)
+        except (ValueError, TypeError, UnsupportedAlgorithm, InternalError, x509.InvalidVersion):
+            continue
+        certificates = _from_bundle(file, [own, *others] if own else others)
+        if certificates or key:
+            return certificates, PrivateKey(file, as_pkcs8(key)) if key else None
+    how = "with that password" if password else "without a password"
+    raise LockedBundle(f"{file} is PKCS#12, and does not open {how}")
 
 
 def pkcs12_certificates(

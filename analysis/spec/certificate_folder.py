@@ -75,7 +75,7 @@ class Folder:
             return True
 
         given = os.environ.get(PASSWORD_VARIABLE, "")
-        if opens("") or (given and opens(given)):
+        if (given and opens(given)) or opens(""):
             return
         if sys.stdin.isatty() and opens(getpass.getpass(f"Password of {file!r}: ")):
             return

@@ -108,9 +108,13 @@ def _suites(selection: Selection, own: "OwnChain | None") -> list[tuple[Suite, t
     """Each suite with the ciphers that its set prescribes. An own chain decides the signature."""
     chosen: list[tuple[Suite, tuple[str, ...]]] = []
     for text in selection.suites:
-        named = find_set(text)
-        for suite in expand_suites(text):
-            adapted = replace(suite, signature=own.signature) if own and named else suite
+        named, (kems_text, _, sig_text) = find_set(text), text.partition("/")
+        # The name that `predict` gives to an unknown algorithm is in no catalogue.
+        as_own = own and sig_text == own.signature.name
+        for suite in expand_suites(f"{kems_text}/psk" if as_own else text):
+            adapted = (
+                replace(suite, signature=own.signature) if own and (named or as_own) else suite
+            )
             chosen.append((adapted, named.ciphers if named else ()))
     if selection.kems or selection.sigs:
         kems = selection.kems or ["x25519"]

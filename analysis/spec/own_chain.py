@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -43,7 +43,15 @@ class OwnChain:
     def obstacles(self) -> tuple[str, ...]:
         """Why the chain can be sized, but not measured."""
         certificates = dict.fromkeys(c for path in self.paths.values() for c in path)
-        return tuple(reason for c in certificates for reason in _obstacles(c))
+        reasons = []
+        for certificate in certificates:
+            try:
+                check_usable(certificate)
+            except InputError as error:
+                reasons.append(str(error))
+        lacking = {c.algorithm.title: c for c in reversed(certificates) if not c.algorithm.runnable}
+        reasons += [f"the daemon lacks {title}, which {c} has" for title, c in lacking.items()]
+        return tuple(reasons)
 
     def shape(self) -> ChainShape:
         everything = b"".join(c.encoded for path in self.paths.values() for c in path)
@@ -154,15 +162,6 @@ def check_usable(certificate: Certificate) -> None:
         raise InputError(
             f"{certificate} is not valid until {parsed.not_valid_before_utc:%Y-%m-%d %H:%M} UTC"
         )
-
-
-def _obstacles(certificate: Certificate) -> Iterator[str]:
-    try:
-        check_usable(certificate)
-    except InputError as error:
-        yield str(error)
-    if not certificate.algorithm.runnable:
-        yield f"the daemon cannot use the key of {certificate}: {certificate.algorithm.title}"
 
 
 def _assemble(label: str, found: Folder) -> OwnChain:

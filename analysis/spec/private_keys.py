@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from cryptography.exceptions import InternalError, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
 from pqike.analysis.spec import der
@@ -27,6 +28,15 @@ def as_pkcs8(key: PrivateKeyTypes) -> bytes:
     return key.private_bytes(
         serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
+
+
+def with_point(key: ec.EllipticCurvePrivateKey, point: bytes) -> bytes:
+    """As SEC 1. strongSwan pairs it with a certificate only if both compress the point alike."""
+    form = serialization.PrivateFormat.TraditionalOpenSSL
+    encoded = key.private_bytes(serialization.Encoding.DER, form, serialization.NoEncryption())
+    *others, public = der.children(encoded)
+    public = der.encode(public[0], der.encode(der.BIT_STRING, b"\0" + point))
+    return der.encode(der.SEQUENCE, b"".join(others) + public)
 
 
 def _pkcs8(algorithm: bytes, tag: int, secret: bytes) -> bytes:
@@ -92,6 +102,8 @@ class PrivateKey:
 
     def for_daemon(self, certificate: "Certificate") -> bytes:
         """Without a seed, the oqs plugin needs the public key after the expanded one."""
+        if isinstance(self._loaded, ec.EllipticCurvePrivateKey):
+            return with_point(self._loaded, certificate.raw_public_key)
         if self._loaded:
             return as_pkcs8(self._loaded)
         if self._ml_dsa_secret:

@@ -57,7 +57,7 @@ def _other_curve(bits: int) -> Signature:
     return replace(
         like,
         name=f"ecdsa{bits}-other",
-        title=f"ECDSA on another curve of {bits} bits",
+        title=f"ECDSA on this curve of {bits} bits",
         standing=UNKNOWN,
         public_key_bytes=1 + 2 * (bits // 8),
         signature_bytes=der.encoded_size(2 * der.encoded_size(bits // 8 + 1)),
@@ -74,7 +74,7 @@ def _unknown(oid: str, public_key_bytes: int = 0, signature_bytes: int = 0) -> S
     return replace(
         SIGNATURES["psk"],
         name=f"oid-{oid}",
-        title=f"Algorithm {oid}",
+        title=f"the algorithm {oid}",
         oid=oid,
         public_key_bytes=public_key_bytes,
         signature_bytes=signature_bytes,

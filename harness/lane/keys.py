@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from pqike.analysis.spec import der
 from pqike.analysis.spec.catalogue import Signature
 from pqike.analysis.spec.certificate_files import Certificate
-from pqike.analysis.spec.private_keys import as_pkcs8
+from pqike.analysis.spec.private_keys import as_pkcs8, with_point
 from pqike.errors import InputError
 
 _DER = serialization.Encoding.DER
@@ -55,7 +55,7 @@ def new_key_like(original: Certificate) -> tuple[bytes, bytes]:
     signature, old = original.algorithm, original.raw_public_key
     if signature.pki_type == "rsa":
         exponent = int.from_bytes(der.content(der.children(old)[1]))
-        usable = exponent > 1 and exponent % 2
+        usable = exponent % 2 and 1 < exponent.bit_length() < signature.pki_bits
         if not (rsa_key := usable and _rsa_key(signature.pki_bits, exponent)):
             raise InputError(f"{original} has an RSA exponent that no key can have")
         private = as_pkcs8(rsa_key)
@@ -64,8 +64,8 @@ def new_key_like(original: Certificate) -> tuple[bytes, bytes]:
         ec_key, forms = _ecdsa_key(signature), serialization.PublicFormat
         whole = len(old) == signature.public_key_bytes
         form = forms.UncompressedPoint if whole else forms.CompressedPoint
-        private = as_pkcs8(ec_key)
         new = ec_key.public_key().public_bytes(serialization.Encoding.X962, form)
+        private = with_point(ec_key, new)
     key_type = der.children(original.public_key_info)[0]
     return private, der.encode(der.SEQUENCE, key_type + der.encode(der.BIT_STRING, b"\0" + new))
 

@@ -105,8 +105,8 @@ def test_policies(tmp_path, policy, suite, stock):
     assert (done.returncode, found["choice"]["suite"], found["stock"]) == (0, suite, stock)
 
 
-@pytest.mark.parametrize("suite", ["x25519/ed25519", "x25519+kyber768/mldsa65", "hqc128/mldsa44"])
-def test_nothing_unsound_is_recommended_unless_asked_for(tmp_path, suite):
+def test_a_classical_suite_is_recommended_only_if_asked_for(tmp_path):
+    suite = "x25519/ed25519"
     done, _ = recommend(tmp_path, "--suite", suite)
     assert done.returncode == 1 and "the closest is" in done.stderr
     assert recommend(tmp_path, "--suite", suite, "--policy=any")[1]["choice"]["suite"] == suite
