@@ -96,7 +96,7 @@ POLICIES = {
         SOUND,
         Policy(
             "cnsa2",
-            "ECP-384 or MODP-3072/4096, then ML-KEM-1024; ML-DSA-87; AES-256-GCM",
+            "ECP-384 or MODP-3072/4096, then ML-KEM-1024; ML-DSA-87; AES-256-GCM (unconfirmed)",
             _is_cnsa2,
         ),
         *(policy for level in range(1, 6) for policy in _levels(level)),

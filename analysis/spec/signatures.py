@@ -12,7 +12,7 @@ UNKNOWN = "unknown"
 _NAMED = SIGNATURES | OTHER_SIGNATURES
 _RSA_BITS_RUN = range(1024, 16384 + 1)
 """cryptography makes no smaller key, and OpenSSL verifies with no larger one."""
-_LEAST_SOUND_BITS = {"rsa": 2048, "ecdsa": 224}  # NIST SP 800-131A
+_LEAST_SOUND_BITS = {"rsa": 2048, "ecdsa": 224}  # For 112 bits of classical security.
 # X25519 and X448, ML-KEM, and the composites of ML-KEM.
 _KEY_AGREEMENT = re.compile(
     r"1\.3\.101\.11[01]|2\.16\.840\.1\.101\.3\.4\.4\.[123]|1\.3\.6\.1\.5\.5\.7\.6\.(5[5-9]|6[0-6])"

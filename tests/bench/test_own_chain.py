@@ -42,11 +42,17 @@ def from_openssl(folder, image, script):
         return write(folder, {m.name: archive.extractfile(m).read() for m in archive})
 
 
+def check_exit(done):
+    """A busy machine spoils the times, but not the sizes."""
+    busy = done.returncode == 1 and "NOT VALID (scheduling-lag)" in done.stdout
+    assert done.returncode == 0 or busy, done.stdout + done.stderr
+
+
 def measure(certs, out, report=False):
     selection = ["--certs", certs, "--kem=x25519+mlkem768", "--set=cipher=aes256gcm16"]
     options = ["--profile=ground-0pct", "-n", 3, "--runtime=netns", "--out", out]
     done = pqike("bench", *selection, *options, *([] if report else ["--no-report"]))
-    assert done.returncode == 0, done.stdout + done.stderr
+    check_exit(done)
     results = Results(out)
     check_sizes(results, 1)
     assert not [path for path in out.rglob("*.*") if b"PRIVATE" in path.read_bytes()]
@@ -143,7 +149,7 @@ def test_leaves_of_two_schemes(tmp_path, prefix):
     certs = write(tmp_path / "certs", {"all.pem": root.pem + terminal.pem + gateway.pem})
     options = ["--kem=x25519", "--set=cipher=aes256gcm16", "--profile=ground-0pct", "-n", 20]
     done = pqike("bench", "--certs", certs, *options, "--runtime=netns", "--out", tmp_path / "out")
-    assert done.returncode == 0, done.stdout + done.stderr
+    check_exit(done)
     (cell,) = Results(tmp_path / "out").cells
     assert (cell["established"], cell["model_check"]) == (20, "agrees")
 

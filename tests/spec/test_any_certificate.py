@@ -1,4 +1,4 @@
-"""Certificates are sized from their bytes, whatever their algorithm and however they are encoded."""
+"""Certificates are sized from their bytes, whatever their algorithm and their encoding."""
 
 import csv
 import hashlib
