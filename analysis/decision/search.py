@@ -28,7 +28,8 @@ from pqike.errors import InputError
 PACKET_BUDGET = 20_000
 LEAST_SAMPLE, MOST_SAMPLE = 500, 20_000
 
-_AS_FAST = 1.05
+_AS_FAST = 1.15
+"""A mean of 500 handshakes under loss is uncertain by this much."""
 _CPU_STEP_MS = 5
 
 
