@@ -66,6 +66,17 @@ class _Source(io.RawIOBase):
         return size
 
 
+class _PcapReader(RawPcapReader):
+    def _read_packet(self, size: int = 0) -> Any:
+        # Scapy's own version makes a named tuple for each packet, which takes most of its time.
+        header = self.f.read(_PCAP_RECORD_HEADER)
+        if not header:
+            raise EOFError
+        fields = struct.unpack(self.endian + "IIII", header)
+        captured = fields[2]
+        return self.f.read(captured) if captured <= _LARGEST_FRAME else b"", fields
+
+
 class _SectionedReader(RawPcapNgReader):
     """Gives each packet its link type, clock, time stamp and interface number."""
 
@@ -143,7 +154,7 @@ def _read_source(name: str, source: _Source, warnings: list[str]) -> Iterator[Fr
     with _scapy_complaints() as complaints:
         is_pcapng = stream.peek(4)[:4] == _PCAPNG_MAGIC
         try:
-            reader = (_SectionedReader if is_pcapng else RawPcapReader)(stream)
+            reader = (_SectionedReader if is_pcapng else _PcapReader)(stream)
         except (Scapy_Exception, MemoryError) as error:
             reason = "it has no whole pcap or pcapng header" if source.count else "it is empty"
             raise InputError(f"{name} is not a capture: {reason}") from error
@@ -189,7 +200,7 @@ def _pcap_frames(reader: Any, source: _Source) -> Iterator[Frames]:
     position = _PCAP_FILE_HEADER
     for data, metadata in _batches(reader, source):
         fields = np.fromiter(chain.from_iterable(metadata), np.int64, 4 * len(data))
-        seconds, fraction, _, captured = fields.reshape(-1, 4).T
+        seconds, fraction, captured, _ = fields.reshape(-1, 4).T
         ends = position + np.cumsum(captured + _PCAP_RECORD_HEADER)
         position = int(ends[-1])
         sound = np.logical_and.accumulate((ends <= source.count) & (captured <= _LARGEST_FRAME))

@@ -26,7 +26,7 @@ _FILTER_ADVICE = _NOT_ARRIVING + "Suspect a filter on IP fragments on the way ba
 _OUTCOME_ADVICE = {
     "refused-by-responder": _REFUSED + "Its log has the cause.",
     "refused-by-initiator": (
-        "The initiator refused the responder: {evidence}, as for AUTHENTICATION_FAILED. "
+        "The initiator seems to have refused the responder: {evidence}. "
         "Check that it trusts the responder's certificate and expects its identity."
     ),
     "eap-failed": "{evidence}. Check the user's credentials and the EAP method.",

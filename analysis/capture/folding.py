@@ -6,7 +6,8 @@ from pqike.analysis.capture.records import Exchange
 
 Timed: TypeAlias = tuple[Exchange, float | None]  # with its time in milliseconds
 
-_FEWEST_FOLDED = 3
+_FEWEST_CHECKS_FOLDED = 3
+_FEWEST_OTHERS_FOLDED = 10  # the sizes of a few rekeyings are worth a row each
 
 
 def fold(later: list[Timed]) -> list[list[Timed]]:
@@ -20,6 +21,7 @@ def fold(later: list[Timed]) -> list[list[Timed]]:
         was_repeated = any(message.copies > 1 for _, message in exchange.messages())
         places.setdefault((exchange.exchange, was_repeated, *shapes), []).append(place)
     groups = []
-    for alike in places.values():
-        groups += [alike] if len(alike) >= _FEWEST_FOLDED else [[place] for place in alike]
+    for (name, *_), alike in places.items():
+        fewest = _FEWEST_CHECKS_FOLDED if name == "INFORMATIONAL" else _FEWEST_OTHERS_FOLDED
+        groups += [alike] if len(alike) >= fewest else [[place] for place in alike]
     return [[later[place] for place in group] for group in sorted(groups)]

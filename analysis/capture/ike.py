@@ -16,6 +16,7 @@ from pqike.analysis.capture.payloads import (
     read_payloads,
 )
 
+NAT_T_PORT = 4500
 IKE_SA_INIT = 34
 INITIATOR_FLAG = 0x08
 RESPONSE_FLAG = 0x20
@@ -84,7 +85,7 @@ SIGHTING = np.dtype(
     align=True,
 )
 
-_IKE_PORTS = (500, 4500)
+_IKE_PORTS = (500, NAT_T_PORT)
 _UDP = np.dtype(
     [("source", ">u2"), ("target", ">u2"), ("length", ">u2"), ("checksum", "u2"), ("marker", "u4")]
 )

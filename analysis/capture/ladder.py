@@ -108,5 +108,6 @@ def _describe(copy: list[Packet], said: Cleartext) -> tuple[str, str]:
         parts.append(refusal_name(said.refusal))
     lost = ""
     if not message.whole:
-        lost = fragments_text(message.missing, first.total) if first.total > 1 else "an IP fragment"
+        piece = "a TCP segment" if first.over_tcp else "an IP fragment"
+        lost = fragments_text(message.missing, first.total) if first.total > 1 else piece
     return ", ".join(parts), lost

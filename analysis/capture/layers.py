@@ -8,7 +8,7 @@ import numpy as np
 from pqike.analysis.capture.columns import Column, Heads, fingerprint
 from pqike.analysis.capture.esp import EspStarts
 from pqike.analysis.capture.files import Frames
-from pqike.analysis.capture.ike import SIGHTING, IkeDecoder
+from pqike.analysis.capture.ike import NAT_T_PORT, SIGHTING, IkeDecoder
 from pqike.analysis.capture.network import ESP, TCP, UDP, Datagrams, find_ip
 from pqike.analysis.capture.reassembly import Reassembler
 from pqike.analysis.capture.streams import StreamReader
@@ -24,6 +24,7 @@ from pqike.analysis.capture.unread import CUT_SHORT, TOO_DEEP, Unread
 _MOST_LAYERS = 16
 _ICMP = (1, 58)  # its errors quote IKE packets, which must not count again
 _UDP_BYTES = 8
+_IPV4_BYTES = 20
 
 
 class Dissector:
@@ -89,10 +90,13 @@ class Dissector:
         # L2TP answers from its port, where the other tunnels always send to theirs.
         port = np.where(source == L2TP_PORT, source, target)
         is_tunnel = np.isin(port, list(BY_UDP_PORT))
+        is_tunnel &= others.rows["size"] > _UDP_BYTES + _IPV4_BYTES  # not a NAT keepalive
         if is_tunnel.any():
             frames = _payloads(others.where(is_tunnel), _UDP_BYTES, port[is_tunnel])
             self._open(frames, BY_UDP_PORT, "UDP to port {}", depth)
-        self._search(others.where(~is_tunnel), "UDP to port {}", port[~is_tunnel])
+        # What is not IKE on IKE's own port is ESP, often the bulk of a gateway's capture.
+        is_unknown = ~is_tunnel & (source != NAT_T_PORT) & (target != NAT_T_PORT)
+        self._search(others.where(is_unknown), "UDP to port {}", port[is_unknown])
 
     def _stream_messages(self, *, final: bool = False) -> None:
         if messages := self.streams.messages(final=final):

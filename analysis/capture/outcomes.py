@@ -12,6 +12,7 @@ from pqike.analysis.capture.records import Exchange, Kind, Message, Negotiation,
 from pqike.analysis.capture.wording import counted, fragments_text
 
 _NOTHING, _KE, _AUTH, _NOTIFY, _DELETE, _EAP = 0, 34, 39, 41, 42, 48
+_LATER_EXCHANGES = ("INFORMATIONAL", "CREATE_CHILD_SA", "IKE_FOLLOWUP_KE")
 
 # The fewest bytes that each payload takes (RFC 7296, 3). An AUTH payload adds a PRF's output.
 _NOTIFY_BYTES = _ID_BYTES = _AUTH_HEADER_BYTES = 8
@@ -54,6 +55,8 @@ def judge(
     if not setup:
         return Outcome(Kind.NO_SETUP, "the capture has only later exchanges")
     last = setup[-1]
+    unfamiliar = [one.exchange for one in later if one.exchange not in _LATER_EXCHANGES]
+    later = [one for one in later if one.exchange in _LATER_EXCHANGES]
     own = sorted((one for one in later if not one.by_responder), key=lambda one: one.message_id)
     following = own[0] if own else None
     # The first request after IKE_AUTH may be the initiator's refusal, so it proves nothing.
@@ -69,6 +72,8 @@ def judge(
         return Outcome(Kind.COMPLETE, "the initiator began to send ESP")
     if following:
         return _by_next_request(setup, following, negotiation, sequel)
+    if unfamiliar and last.exchange != "IKE_AUTH":
+        return Outcome(Kind.UNKNOWN, f"it goes on with {unfamiliar[0]}, which pqike does not judge")
     if last.exchange != "IKE_AUTH" or not last.answered:
         return _unfinished(last, negotiation, sequel)
     if sequel.unheard > 1 or not sequel.last_repeat_answered:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pqike.analysis.capture.columns import Column, fingerprint
+from pqike.analysis.capture.ike import NAT_T_PORT
 from pqike.analysis.capture.network import IP_PACKET, Datagrams, Rebuilt, rebuilt_datagrams
 
-_PORT = 4500
 _PREFIX = b"IKETCP"
 _SYN = 0x02
 _TCP = np.dtype(
@@ -200,7 +200,7 @@ class StreamReader:
         source = fingerprint(*rows["addresses"][:, :2].T, tcp["source"])
         target = fingerprint(*rows["addresses"][:, 2:].T, tcp["target"])
         connections = source + target
-        shows_ike = (tcp["target"] == _PORT) | (tcp["source"] == _PORT)
+        shows_ike = (tcp["target"] == NAT_T_PORT) | (tcp["source"] == NAT_T_PORT)
         shows_ike |= (sizes > 0) & _starts_like_ike(segments, starts, sizes)
         self._connections.update(connections[shows_ike].tolist())
         if not self._connections:
@@ -252,7 +252,7 @@ class StreamReader:
 
     def without_ike(self) -> int:
         """The streams to IKE's port that had data, but no IKE message in the clear."""
-        return sum(s.has_data and not s.has_ike and s.ports[1] == _PORT for s in self._all())
+        return sum(s.has_data and not s.has_ike and s.ports[1] == NAT_T_PORT for s in self._all())
 
     def _all(self) -> list[_Stream]:
         return [*self._closed, *self._streams.values()]

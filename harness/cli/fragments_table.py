@@ -137,12 +137,14 @@ def _outcomes_text(totals: Totals) -> str:
 
 
 def _print_totals(totals: Totals) -> None:
-    _print_wrapped(
-        f"Total: {_outcomes_text(totals)}; {counted(totals.retransmits, 'repeated request')} in "
+    outcomes = f"Total: {_outcomes_text(totals)};"
+    repeats = (
+        f"{counted(totals.retransmits, 'repeated request')} in "
         f"{counted(totals.retransmitted, 'handshake')}; "
         f"{counted(totals.cookie_rounds, 'cookie round')}, "
         f"{counted(totals.invalid_ke_rounds, 'INVALID_KE round')}"
     )
+    print(f"{outcomes}\n  {repeats}")
     packets = f"Packets: {totals.frames:,} in the capture, {totals.packets:,} of IKEv2"
     if totals.duplicates:
         packets += f"; {totals.duplicates:,} more are capture duplicates"

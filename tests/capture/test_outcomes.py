@@ -287,3 +287,8 @@ def test_a_port_filter_is_no_stall():
     assert (kinds(capture), "port filter" in capture.warnings[0]) == (["unknown"], True)
     assert capture.handshakes[0].exchanges[1].request.ip_fragments == 3
     assert kinds(filtered(informed(talk, EMPTY, 57, wait=30_000))) == ["complete"]
+
+
+def test_an_unfamiliar_exchange_proves_nothing():
+    group_auth = 39
+    assert outcome(round_trip(started(), 1, (ID_I, 900), (NOTIFY, 65), group_auth)) == "unknown"

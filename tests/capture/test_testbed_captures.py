@@ -62,3 +62,26 @@ def test_files_that_wireshark_has_merged_cut_and_split(name, tmp_path):
     subprocess.run(["editcap", "-s", "160", "-c", "7", doubled, tmp_path / "part"], check=True)
     capture = read_capture(list(tmp_path.glob("part*")))
     assert (counts(capture), capture.warnings) == (counts(read_capture([original])), [])
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome", "finding"),
+    [
+        ("accepted", "complete", None),
+        ("child-refused", "complete", None),
+        ("new-address", "unknown", None),
+        ("psk-client-with-esp", "complete", None),
+        ("rekeyed", "complete", None),
+        ("vxlan", "complete", None),
+        ("wrong-psk", "refused", "refused-by-responder"),
+        ("responder-distrusts", "refused", "refused-by-responder"),
+        ("initiator-distrusts", "refused", "refused-by-initiator"),
+        ("response-discarded", "unknown", "response-not-arriving"),
+        ("two-rounds-wrong", "unknown", None),
+    ],
+)
+def test_no_outcome_contradicts_the_daemons_log(name, outcome, finding):
+    capture = read_capture([FIXTURES / "outcomes" / f"{name}.pcap"])
+    (handshake,) = capture.handshakes
+    assert (handshake.outcome.kind, handshake.outcome.finding) == (outcome, finding)
+    assert capture.warnings == []

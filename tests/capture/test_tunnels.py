@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.capture.helpers import PCAP, counts, our_messages, read_files, read_sent, tshark_messages
-from tests.capture.synthetic import AUTH, Conversation, eventful, hybrid
+from tests.capture.synthetic import AUTH, Conversation, Sent, eventful, hybrid
 from tests.capture.test_properties import corrupted, randoms, report_in_every_way
 from tests.capture.wire import FileForm, Frame, Wire
 from tests.capture.wrappers import LINKS, TUNNELS, ethernet, gre, pppoe, tunnelled, udp
@@ -113,7 +113,8 @@ def test_a_response_whose_tunnel_packet_lacks_a_fragment_is_not_whole():
 
 @pytest.mark.parametrize("port", [1701, 2152, 4789, 6081])
 def test_ike_that_nat_has_moved_to_a_tunnels_port(port):
-    capture = read_sent(SENT, Wire(initiator_ports=(port, port)))
+    keepalive = Sent(SENT[0].time_ns, False, b"\xff", floated=True)
+    capture = read_sent([*SENT, keepalive], Wire(initiator_ports=(port, port)))
     assert (counts(capture), capture.warnings) == (counts(read_sent(SENT)), [])
 
 
@@ -126,7 +127,7 @@ def test_ike_that_nat_has_moved_to_a_tunnels_port(port):
         (lambda p: gre(0x6558, ethernet(bytes(8) + p, 0x894F)), "inside EtherType 0x894f"),
         (lambda p: gre(0x6558, ethernet(p[::-1], 0x88E5)), "of MACsec"),
         (lambda p: gre(0x6558, ethernet(pppoe(b"\0\xfd" + p[::-1]), 0x8864)), "encrypted PPP"),
-        (lambda p: gre(0x0800, p[:10]), "ending within the headers"),
+        (lambda p: gre(0x0800, p[:24]), "ending within the headers"),
     ],
 )
 def test_what_cannot_be_opened_is_named(tunnel, named):
