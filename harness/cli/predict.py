@@ -1,7 +1,7 @@
 """`pqike predict`."""
 
 import itertools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pqike.harness.cli import selection
 from pqike.harness.cli.output import Format, FormatOption, note, print_rows, print_table
@@ -34,11 +34,18 @@ def _document(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
         **prediction.time.intervals(),
         "obstacle": prediction.obstacle,
         "gateway_needs": gateway_needs(cell.suite, cell.settings, cell.profile),
-        "estimated": is_estimated(cell.suite, cell.settings),
         "caveats": caveat_lines([(cell.suite, cell.settings)]),
         "exchanges": [exchange.describe() for exchange in prediction.exchanges],
         "stock_exchanges": [e.describe() for e in stock_exchanges(cell.suite, cell.settings)],
+        "estimated": is_estimated(cell.suite, cell.settings),
     }
+
+
+def _csv_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """One for each exchange. Its columns keep their places, so `estimated` comes after them."""
+    flat = {key: value for key, value in document.items() if not isinstance(value, list)}
+    last = {"estimated": flat.pop("estimated")}
+    return [flat | exchange | last for exchange in document["exchanges"]]
 
 
 def _table_row(cell: "Cell", prediction: "Prediction") -> dict[str, object]:
@@ -110,10 +117,5 @@ def predict(
     if form is Format.CSV:
         for caveat in prediction.caveat_lines((c.suite, c.settings) for c in cells):
             note(caveat)
-        documents = [
-            {key: value for key, value in document.items() if not isinstance(value, list)}
-            | exchange.describe()
-            for document, predicted in zip(documents, predictions.values(), strict=True)
-            for exchange in predicted.exchanges
-        ]
+        documents = [row for document in documents for row in _csv_rows(document)]
     print_rows(documents, form)
