@@ -36,7 +36,7 @@ class LinkChoice(StrEnum):
 
 
 RuntimeOption = Annotated[
-    RuntimeChoice, typer.Option(help="auto takes Docker where an engine answers.")
+    RuntimeChoice, typer.Option(help="auto takes Docker where it works, or else namespaces.")
 ]
 LinkOption = Annotated[LinkChoice, typer.Option(help="auto takes netem where the kernel has it.")]
 CountOption = Annotated[int | None, typer.Option("-n", help="Handshakes in each cell. [500]")]
