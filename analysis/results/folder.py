@@ -134,13 +134,18 @@ class Results:
             raise InputError(f"{self.path}: run.json lacks the profile {name[:100]!r}")
         return profile
 
-    def _rows(self, file: str, only: Collection[str] = ()) -> Iterator[Row]:
+    def _rows(
+        self, file: str, only: Collection[str] = (), cell_ids: Collection[str] = ()
+    ) -> Iterator[Row]:
+        """With only these columns, and of only these cells, where any are given."""
         try:
-            yield from self._parse_rows(file, only)
+            yield from self._parse_rows(file, only, cell_ids)
         except (csv.Error, UnicodeDecodeError) as error:
             raise InputError(f"{self.path / file} is not CSV in UTF-8: {error}") from None
 
-    def _parse_rows(self, file: str, only: Collection[str]) -> Iterator[Row]:
+    def _parse_rows(
+        self, file: str, only: Collection[str], cell_ids: Collection[str]
+    ) -> Iterator[Row]:
         path, whole = self.path / file, self.run["complete"]
         if not path.exists():
             if file == "summary.csv" and not whole:
@@ -152,6 +157,8 @@ class Results:
             if reader.fieldnames and reader.fieldnames[0] != "cell_id":
                 raise InputError(f"{path} does not start with the column cell_id; was it edited?")
             for row in reader:
+                if cell_ids and row["cell_id"] not in cell_ids:
+                    continue
                 if None in row or None in row.values():
                     raise InputError(f"{path}: line {reader.line_num} does not fit the header")
                 names = [name for name in only if name in row] or row
@@ -211,8 +218,7 @@ class Results:
         """A cell is finished once it is in summary.csv, which is written last."""
         finished = {cell["cell_id"] for cell in self.cells}
         if any(cell["n"] for cell in self.cells):
-            rows = self._rows(file, only and ("cell_id", *only))
-            yield from (row for row in rows if row["cell_id"] in finished)
+            yield from self._rows(file, only and ("cell_id", *only), finished)
 
     @cached_property
     def samples(self) -> dict[str, Sample]:
