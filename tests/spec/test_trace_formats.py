@@ -190,6 +190,10 @@ def test_a_late_reply_is_a_delay_and_no_loss(load):
     assert (late.delays_ms, late.losses_pct) == ((20, 750, 20), (0, 0, 0))
 
 
+def test_a_reply_after_minutes_is_a_loss(load):
+    assert steps(load(output(BSD, REPLY, first=0, rtts=[40, 300_000]))).losses_pct == (0, 100)
+
+
 def test_sequence_numbers_wrap_around(load):
     wrapped = steps(load(output("", REPLY, first=65532)))
     assert wrapped.losses_pct == LOSSES[1:-1]

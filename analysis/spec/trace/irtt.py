@@ -34,4 +34,4 @@ def trace(probes: Probes, interval_s: float, note: str) -> steps.Trace:
 
     uplink = steps.timeline(steps.evenly(len(uplinks), interval_s), uplinks, losses("true_up"))
     downlink = replace(uplink, delays_ms=steps.filled(downlinks), losses_pct=losses("true_down"))
-    return steps.Trace((uplink, downlink), True, note)
+    return steps.Trace((uplink, downlink), True, f"{note}; {steps.PROBES_AS_OUTAGES}")

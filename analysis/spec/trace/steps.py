@@ -13,6 +13,7 @@ from pqike.errors import InputError
 
 MOST_SAMPLES = 1_000_000
 USUAL_INTERVAL_S = 1.0
+PROBES_AS_OUTAGES = "a lost probe is an outage until the next, and nothing is lost otherwise"
 
 Delays = Sequence[float | None]
 """In ms, and None for a lost probe."""
@@ -74,9 +75,10 @@ def round_trips(
 
 
 def probes(times_s: Sequence[float], rtts_ms: Delays, assumptions: str) -> Trace:
-    """Single probes, each answered or lost."""
-    losses = [100.0 if rtt is None else 0.0 for rtt in rtts_ms]
-    return round_trips(times_s, rtts_ms, losses, assumptions)
+    """Single probes, each answered or lost. A reply after minutes is as good as none."""
+    rtts = [None if rtt is None or rtt > 2 * MAX_DELAY_MS else rtt for rtt in rtts_ms]
+    losses = [100.0 if rtt is None else 0.0 for rtt in rtts]
+    return round_trips(times_s, rtts, losses, f"{assumptions}; {PROBES_AS_OUTAGES}")
 
 
 def interval(given_s: float, recorded_s: float) -> tuple[float, str]:
