@@ -15,6 +15,8 @@ _PCAP_RECORD = struct.Struct("<IIII")
 # entered, due to leave (0 if the forwarder drops it, -1 under netem) and left (0 if lost).
 _ENTERED, _DUE, _LEFT = 6, 7, 8
 UNDER_NETEM = -1
+_CLOCK_SLACK_NS = 1_000_000
+_NETEM_SLACK_MS = 20
 
 
 def _fingerprint(frame: bytes) -> int | None:
@@ -39,6 +41,7 @@ class Recorder:
     def __init__(self, profile: Profile) -> None:
         self.captured = Backlog(_PCAP_HEADER)
         self._delays_ns = [int(path.delay_ms * 1e6) for path in profile.directions]
+        self._spreads_ns = [(path.jitter_ms + _NETEM_SLACK_MS) * 1e6 for path in profile.directions]
         self._duplicating = [path.has("duplicate_pct") for path in profile.directions]
         self._inside: dict[int | None, list[int]] = {}
         self.passages = array("q")
@@ -62,6 +65,14 @@ class Recorder:
             return float("inf")
         return abs(time_ns - (entered + self._delays_ns[direction] if due == UNDER_NETEM else due))
 
+    def _is_awaited(self, row: int, direction: int, time_ns: int) -> bool:
+        due = self.passages[row + _DUE]
+        if self.passages[row + _LEFT] or not due:
+            return False
+        if due == UNDER_NETEM:
+            return self._mismatch(row, direction, time_ns) <= self._spreads_ns[direction]
+        return due <= time_ns + _CLOCK_SLACK_NS
+
     def left(self, direction: int, time_ns: int, frame: bytes) -> bool:
         """False for a frame that the peer will discard as damaged."""
         fingerprint = _fingerprint(frame)
@@ -70,11 +81,11 @@ class Recorder:
             self.unrecognised[direction] += 1
             return False
         # IPv6 has no ID, so a retransmission looks just like a lost earlier copy.
-        row = (
-            min(copies, key=lambda c: self._mismatch(c, direction, time_ns))
-            if copies[1:]
-            else copies[0]
-        )
+        row = copies[0]
+        if copies[1:]:
+            # A duplicated request gets two equal answers at once, and each must be paired.
+            awaited = [copy for copy in copies if self._is_awaited(copy, direction, time_ns)]
+            row = min(awaited or copies, key=lambda copy: self._mismatch(copy, direction, time_ns))
         self.passages[row + _LEFT] = self.passages[row + _LEFT] or time_ns
         if not self._duplicating[direction]:
             copies.remove(row)

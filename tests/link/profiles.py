@@ -4,8 +4,8 @@ FOR_NETEM_TOO = {
     "uneven": "uplink: {delay: 60ms, jitter: 20ms, loss: 8%}\ndownlink: {delay: 30ms, corrupt: 5%}",
     "bursts": "delay: 20ms\nloss: 10%\nburst: 5 packets",
     "disorder": "delay: 60ms\nuplink: {reorder: 10%}\ndownlink: {duplicate: 40%, loss: 20%}",
-    "echoes": "delay: 5ms\nloss: 20%\nduplicate: 50%\nuplink: {burst: 4}\ndownlink: {corrupt: 9%}",
-    "jumbo": "delay: 5ms\nmtu: 9000",
+    "echoes": "delay: 5ms\nloss: 20%\nduplicate: 50%\nmtu: 9000\n"
+    "uplink: {burst: 4}\ndownlink: {corrupt: 9%}",
     "rate": "delay: 20ms\nuplink: {rate: 500kbit}\ndownlink: {rate: 2Mbit, loss: 3%}",
 }
 FOR_THE_FORWARDER = {

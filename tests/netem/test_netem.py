@@ -42,6 +42,7 @@ def folder(prefix, tmp_path_factory):
     folder = tmp_path_factory.mktemp("netem")
     (folder / "link.yaml").write_text(PROFILE)
     (folder / "shared.yaml").write_text(SHARED_STATE)
+    (folder / "jumbo.yaml").write_text("delay: 5ms\nmtu: 9000")
     options = ["--runtime=netns", "--link=netem"]
     doctor = shlex.join([*PQIKE, "doctor", *selection(folder), *options, "--format=json"])
     commands = [
