@@ -54,8 +54,13 @@ def test_tuned_settings(tmp_path, prefix, profile, least_gain):
     assert measured_gain(tmp_path, LARGE, profile) >= least_gain
 
 
-def test_faster_timers_hold_in_five_storms_of_500(tmp_path, prefix):
-    assert measured_gain(tmp_path / "tune", SMALL, "leo-2pct") >= 3
+def test_timers_that_hold_in_a_storm_cut_the_p99_to_a_third(tmp_path, prefix):
+    assert measured_gain(tmp_path, SMALL, "leo-2pct") >= 3
+
+
+def test_they_hold_in_five_storms_of_500(tmp_path, prefix):
+    cell = ["--suite", SMALL, "--profile=leo-2pct"]
+    pqike("tune", *cell, "--predict-only", "--out", tmp_path / "tune", check=True)
     check_storms(tmp_path, "--profile=leo-shared", "--terminals=500", "-n", 5)
 
 
