@@ -40,11 +40,17 @@ def _storm_note(cell: Cell, reach: tuning.Reach) -> str:
             "once, since their repeats congest a shared link; raise retransmit_base to 2, and "
             "leave retransmit_limit unset."
         )
-    return (
+    note = (
         "When many terminals connect at once over a shared link, each needs that rate, or else "
         f"its queues must add less than {reach.most_queueing_ms:,} ms: a gateway that asks for "
         "cookies can refuse a terminal that repeats its first request needlessly."
     )
+    if first_ms < tuning.DEFAULT_TIMEOUT_MS:
+        note += (
+            " The earlier repeats can make such a storm last longer than with strongSwan's own "
+            "timers, so the gateway needs this half_open_timeout too."
+        )
+    return note
 
 
 def limits(cell: Cell, peer_ms: float) -> list[str]:
