@@ -370,10 +370,11 @@ def conclude_tuning(
         f"Without loss no answer takes longer than {slowest_ms:,.0f} ms, allowing the peer "
         f"{peer_ms:,.0f} ms (--peer-time); the first repeat comes at "
         f"{after.settings.send_times_ms()[1]:,} ms.",
-        timer_notes.why_not_shorter(after),
         f"{_outage_cost(after)}.",
         *_size_notes(after),
     ]
+    if slowest_ms < tuning.DEFAULT_TIMEOUT_MS:
+        reasons.insert(1, timer_notes.why_not_shorter(after))
     if before.settings.send_times_ms() == after.settings.send_times_ms():
         reasons.insert(0, "The timers stay as they were.")
     return _advice(headline, reasons, tables, after, peer_ms, why_slower)

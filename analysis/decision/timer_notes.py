@@ -26,7 +26,7 @@ def _rate_note(cell: Cell, reach: tuning.Reach) -> str:
     )
 
 
-def _storm_note(cell: Cell, reach: tuning.Reach) -> str:
+def _storm_warning(cell: Cell) -> str | None:
     first_ms = cell.settings.send_times_ms()[1]
     if first_ms < (safe_ms := tuning.storm_timeout_ms(_exchanges(cell), cell)):
         return (
@@ -40,12 +40,16 @@ def _storm_note(cell: Cell, reach: tuning.Reach) -> str:
             "once, since their repeats congest a shared link; raise retransmit_base to 2, and "
             "leave retransmit_limit unset."
         )
+    return None
+
+
+def _storm_note(cell: Cell, reach: tuning.Reach) -> str:
     note = (
         "When many terminals connect at once over a shared link, each needs that rate, or else "
         f"its queues must add less than {reach.most_queueing_ms:,} ms: a gateway that asks for "
         "cookies can refuse a terminal that repeats its first request needlessly."
     )
-    if first_ms < tuning.DEFAULT_TIMEOUT_MS:
+    if cell.settings.send_times_ms()[1] < tuning.DEFAULT_TIMEOUT_MS:
         note += (
             " The earlier repeats can make such a storm last longer than with strongSwan's own "
             "timers, so the gateway needs this half_open_timeout too."
@@ -57,7 +61,9 @@ def limits(cell: Cell, peer_ms: float) -> list[str]:
     """Where the timers hold, and where they do not."""
     reach = tuning.reach(cell, peer_ms)
     notes = [_rate_note(cell, reach)]
-    if reach.slowest_rate_kbit:
+    if warning := _storm_warning(cell):
+        notes.append(warning)
+    elif reach.slowest_rate_kbit:
         notes.append(_storm_note(cell, reach))
     slowest_ms = tuning.slowest_exchange_ms(_exchanges(cell), cell, peer_ms)
     if (first_ms := cell.settings.send_times_ms()[1]) < slowest_ms:
@@ -100,9 +106,13 @@ def why_slower(cell: Cell, peer_ms: float, own: Distribution, default: Distribut
     if cell.settings.send_times_ms()[1] >= slowest_ms > tuning.DEFAULT_TIMEOUT_MS:
         reason = (
             f"They trade time for bytes: an answer can take {slowest_ms:,.0f} ms, so strongSwan's "
-            f"own would repeat needlessly. A handshake sends {own.mean_bytes:,.0f} bytes against "
-            f"{default.mean_bytes:,.0f}"
+            "own would repeat needlessly"
         )
+        # The model leaves a slow peer out, and with it the repeats that such a peer causes.
+        if own.mean_bytes * NOTICEABLY_SLOWER < default.mean_bytes:
+            reason += (
+                f". A handshake sends {own.mean_bytes:,.0f} bytes against {default.mean_bytes:,.0f}"
+            )
     elif own.quantile_ms(0.99) < default.quantile_ms(0.99):
         reason = "They were chosen for their lower p99"
     elif own.failure < default.failure:
