@@ -377,4 +377,6 @@ def conclude_tuning(
         reasons.insert(1, timer_notes.why_not_shorter(after))
     if before.settings.send_times_ms() == after.settings.send_times_ms():
         reasons.insert(0, "The timers stay as they were.")
+        if "half_open_timeout" in before.settings.model_fields_set:
+            reasons[0] += " Shorter ones need a half_open_timeout of 120 to 180 s."
     return _advice(headline, reasons, tables, after, peer_ms, why_slower)

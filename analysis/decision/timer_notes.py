@@ -40,6 +40,11 @@ def _storm_warning(cell: Cell) -> str | None:
             "once, since their repeats congest a shared link; raise retransmit_base to 2, and "
             "leave retransmit_limit unset."
         )
+    if cell.settings.half_open_timeout < (safe_s := tuning.storm_half_open_s(cell.settings)):
+        return (
+            "WARNING: the half_open_timeout given with --set is NOT SAFE with these timers when "
+            f"many terminals connect at once over a congested link; raise it to {safe_s} s or more."
+        )
     return None
 
 
@@ -115,8 +120,6 @@ def why_slower(cell: Cell, peer_ms: float, own: Distribution, default: Distribut
             )
     elif own.quantile_ms(0.99) < default.quantile_ms(0.99):
         reason = "They were chosen for their lower p99"
-    elif own.failure < default.failure:
-        reason = "They go on for longer"
     else:
         reason = "That follows from the values given with --set"
     return (

@@ -175,6 +175,17 @@ def has_default_timers(settings: Settings) -> bool:
     return settings.send_times_ms() == _DEFAULT.send_times_ms()
 
 
+def storm_half_open_s(settings: Settings) -> int:
+    """The shortest half_open_timeout with which other timers are as safe as the default's.
+
+    On a congested link it is what fails terminals, and other repeats than the default's could be
+    the less lucky ones. So the responder waits for all of them.
+    """
+    if has_default_timers(settings):
+        return 0
+    return min(math.ceil(outage_survived_ms(settings) / 1000), _HALF_OPEN_S[-1])
+
+
 def with_default_timers(cell: Cell) -> Cell:
     return _changed(cell, **_DEFAULT.model_dump(include={*TIMERS, "half_open_timeout"}))
 
@@ -250,11 +261,7 @@ class _Tuner:
         """The shortest that is safe, since each half-open SA costs the gateway memory."""
         if "half_open_timeout" in self._cell.settings.model_fields_set:
             return cell
-        least_s = 0.0
-        if not has_default_timers(cell.settings):
-            # On a congested link this timer is what fails terminals. Other repeats than the
-            # default's could be the less lucky ones, so the responder waits for all of them.
-            least_s = min(outage_survived_ms(cell.settings) / 1000, _HALF_OPEN_S[-1])
+        least_s = storm_half_open_s(cell.settings)
         trials = [_changed(cell, half_open_timeout=s) for s in _HALF_OPEN_S if s >= least_s]
         wanted_ms = outage_survived_half_open_ms(_DEFAULT)
         for trial in trials:
@@ -284,6 +291,8 @@ class _Tuner:
         too_early = slowest_ms > DEFAULT_TIMEOUT_MS and not timeout_given
         if too_early or not _outlasts_default(sized.settings):
             return changed
+        if changed.settings.half_open_timeout < storm_half_open_s(changed.settings):
+            return untouched
         costs = zip(self._cost(changed), self._cost(untouched), strict=True)
         if any(new < _WORTH_A_CHANGE * old for new, old in costs):
             return min(changed, untouched, key=self._cost)

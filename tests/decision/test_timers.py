@@ -79,6 +79,11 @@ def test_the_default_stays_where_only_the_margin_would_make_it_slower():
     assert tuning.has_default_timers(after.settings)
 
 
+def test_the_default_stays_with_a_short_half_open_timeout():
+    assert tuning.has_default_timers(tuned(LARGE, LEO, ["half_open_timeout=30"])[1].settings)
+    assert not tuning.has_default_timers(tuned(LARGE, LEO, ["half_open_timeout=150"])[1].settings)
+
+
 @pytest.mark.parametrize("suite", [SMALL, LARGE, "frodo640aes/ed25519"])
 def test_the_stated_rate_is_where_needless_repeats_begin(suite):
     _, after = tuned(suite, LEO)
