@@ -38,8 +38,8 @@ def asks_for_certificates(suite: Suite, settings: Settings, initiator: bool) -> 
 
     The initiator would take those as trusted, and leave them out of its IKE_AUTH.
     """
-    silent = not initiator and chain_shape(suite.signature, settings).has_intermediates
-    return sends_certificates(suite, settings) and not silent
+    asks = chain_shape(suite.signature, settings).asks(initiator)
+    return sends_certificates(suite, settings) and asks
 
 
 def _security_association(cipher: Cipher, other_transforms: int, spi_bytes: int) -> int:
@@ -68,7 +68,8 @@ def sa_init(suite: Suite, settings: Settings, request: bool) -> Payloads:
 
 
 def auth(suite: Suite, settings: Settings, request: bool) -> Payloads:
-    chain, signature = chain_shape(suite.signature, settings), suite.signature
+    chain = chain_shape(suite.signature, settings)
+    signature = chain.signer(suite.signature, request)
     sender = chain.initiator if request else chain.responder
     address = 16 if settings.ipv6 else 4
     # MOBIKE_SUPPORTED and NO_ADDITIONAL_ADDRESSES
