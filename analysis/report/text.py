@@ -51,7 +51,14 @@ def ratio(value: float | None, low: float | None = None, high: float | None = No
     return f"{value:.2f}" if low is None else f"{value:.2f} [{low:.2f}, {high:.2f}]"
 
 
+def escaped(text: str) -> str:
+    """Control characters could clear a terminal, forge a line or reverse one, so they are spelt."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def shown(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "" if value is None else str(value)
+    return "" if value is None else escaped(str(value))

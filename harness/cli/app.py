@@ -14,6 +14,7 @@ from pqike.harness.cli.decide import recommend, tune
 from pqike.harness.cli.doctor import doctor
 from pqike.harness.cli.fragments import fragments
 from pqike.harness.cli.listing import list_catalogue
+from pqike.harness.cli.output import note, say
 from pqike.harness.cli.paper import paper
 from pqike.harness.cli.passes import satellite_pass
 from pqike.harness.cli.predict import predict
@@ -36,7 +37,7 @@ app.command("list")(list_catalogue)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"pqike {__version__}")
+        say(f"pqike {__version__}")
         raise typer.Exit
 
 
@@ -54,8 +55,8 @@ def run() -> None:
     try:
         app(prog_name="pqike")
     except PqikeError as error:
-        print(f"pqike: {error}", file=sys.stderr)
+        note(f"pqike: {error}")
         sys.exit(error.exit_status)
     except OSError as error:
-        print(f"pqike: {error}", file=sys.stderr)
+        note(f"pqike: {error}")
         sys.exit(PqikeError.exit_status)

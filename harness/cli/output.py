@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pqike.analysis.csvfile import write_csv
-from pqike.analysis.report.text import shown
+from pqike.analysis.report.text import escaped, shown
 
 
 class Format(StrEnum):
@@ -21,8 +21,21 @@ class Format(StrEnum):
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the data.")]
 
 
+def _lines(text: str) -> str:
+    return "\n".join(map(escaped, text.split("\n")))
+
+
+def say(text: str = "") -> None:
+    print(_lines(text))
+
+
 def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(_lines(text), file=sys.stderr, flush=True)
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    safe = ({k: escaped(v) if isinstance(v, str) else v for k, v in row.items()} for row in rows)
+    write_csv(sys.stdout, columns, safe)
 
 
 def print_json(document: object) -> None:
@@ -36,7 +49,7 @@ def print_table(
 ) -> None:
     """Print aligned columns. No value is ever wrapped or cut, whatever the terminal's width."""
     if title:
-        print(title)
+        say(title)
     if not rows:
         return
     columns, right_aligned = list(rows[0]), set(right)
@@ -55,7 +68,7 @@ def print_rows(rows: Sequence[Mapping[str, object]], form: Format) -> None:
     if form is Format.JSON:
         print_json(rows)
     elif form is Format.CSV:
-        write_csv(sys.stdout, list(rows[0]) if rows else [], rows)
+        print_csv(list(rows[0]) if rows else [], rows)
     else:
         print_table(rows)
 
@@ -67,7 +80,7 @@ def print_sections(sections: Mapping[str, Sequence[Mapping[str, object]]], form:
     elif form is Format.CSV:
         merged = [{"table": name, **row} for name, rows in sections.items() for row in rows]
         blank = dict.fromkeys(column for row in merged for column in row)
-        write_csv(sys.stdout, list(blank), (blank | row for row in merged))
+        print_csv(list(blank), (blank | row for row in merged))
     else:
         for name, rows in sections.items():
             print_table(rows, f"\n{name}")
