@@ -1,10 +1,11 @@
-"""The values of strongswan.conf that decide sizes and times, read as strongSwan reads them."""
+"""What strongswan.conf says about sizes, times and plugins, read as strongSwan reads it."""
 
 import re
 from dataclasses import dataclass, field
 
 from pydantic import Field
 
+from pqike.analysis.audit.keywords import Needs
 from pqike.analysis.audit.syntax import Section
 from pqike.analysis.spec.catalogue import Cipher
 from pqike.analysis.spec.settings import MOST_TRIES, STRONGSWAN_DEFAULTS, Settings
@@ -22,6 +23,13 @@ _RANGES = {
     "retransmit_limit": (0, 86_400),
     "retransmit_jitter": (0, 100),
     "half_open_timeout": (1, 2**20),
+}
+_FLAGS = {
+    **dict.fromkeys(("rsa_pss", "accept_private_algs", "send_vendor_id", "cisco_flexvpn"), False),
+    **dict.fromkeys(("hash_and_url", "reject_trusted_end_entity"), False),
+    **dict.fromkeys(("signature_authentication", "signature_authentication_constraints"), True),
+    **dict.fromkeys(("multiple_authentication", "follow_redirects", "dos_protection"), True),
+    "prefer_configured_proposals": True,
 }
 _LEAST_FRAGMENT_SIZE = 200
 _WHOLE, _DECIMAL = r"\+?\d{1,10}|0x[0-9a-fA-F]{1,8}", r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -44,8 +52,21 @@ class ConfiguredSettings(Settings):
 class Daemon:
     values: dict[str, float] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
-    rsa_pss: bool = False
-    accept_private_algs: bool = False
+    flags: dict[str, bool] = field(default_factory=_FLAGS.copy)
+    rdn_matching: str = ""
+    gives_attributes: bool = False
+    """Whether it adds DNS servers or the like to a virtual IP."""
+    plugins: frozenset[str] | None = None
+    """None where the file leaves them to the build."""
+
+    @property
+    def allows_private_ids(self) -> bool:
+        return self.flags["accept_private_algs"] or self.flags["send_vendor_id"]
+
+    def lacks(self, needs: Needs) -> frozenset[str] | None:
+        """A group of plugins of which none is loaded."""
+        loaded = self.plugins
+        return next((g for g in needs if not g or (loaded is not None and not g & loaded)), None)
 
     def get(self, name: str) -> float:
         return self.values.get(name, STRONGSWAN_DEFAULTS.get(name, 0))
@@ -56,11 +77,28 @@ class Daemon:
         return int(own or self.get("fragment_size") or (1280 if ipv6 else 576))
 
 
+def _loaded_plugins(charon: Section) -> frozenset[str] | None:
+    """As modular_pluginlist() in plugin_loader.c. A number in `load` is a priority."""
+    sections, modular = charon["plugins"], charon.flag("load_modular", False)
+    names = [name for name, _ in sections.sections()] if modular else charon.text("load").split()
+    loaded = frozenset(
+        name
+        for name in (name.removesuffix("!") for name in names)
+        if re.fullmatch(r"-?[1-9]\d*", sections[name].text("load"))
+        or sections[name].flag("load", not modular)
+    )
+    # Without any, the files of strongswan.d/ were not copied along.
+    return loaded or None
+
+
 def read_daemon(top: Section) -> Daemon:
     charon = top["charon-systemd"] + top["charon"]
     daemon = Daemon(
-        rsa_pss=charon.flag("rsa_pss", False),
-        accept_private_algs=charon.flag("accept_private_algs", False),
+        flags={name: charon.flag(name, default) for name, default in _FLAGS.items()},
+        rdn_matching=charon.text("rdn_matching"),
+        gives_attributes=any(charon.text(name) for name in ("dns1", "dns2", "nbns1", "nbns2"))
+        or any(name != "load" for name, _ in charon["plugins"]["attr"].values()),
+        plugins=_loaded_plugins(charon),
     )
     if not charon:
         daemon.problems.append("strongswan.conf has no section charon, so the defaults hold")

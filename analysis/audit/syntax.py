@@ -26,6 +26,7 @@ _SETTING = re.compile(rf'({_NAME}){_BLANK}=((?:{_STRING}|[^#}}"\n])*+)(?!")', re
 _REFERENCE = rf"{_BLANK}{_NAME}(?:\.{_NAME})*+{_BLANK}"
 _SECTION = re.compile(rf"({_NAME}){_BLANK}(?::({_REFERENCE}(?:,{_REFERENCE})*+))?\{{")
 _VALUE_PART = re.compile(rf'{_STRING}|[^"\r\t ]+', re.DOTALL)
+_IPSEC_CONF = re.compile(r"^(?:conn[ \t]++[^\s{=]|config[ \t]++setup\b)[^{\n]*+$", re.MULTILINE)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\n": ""}
 
 
@@ -36,6 +37,7 @@ class Value(NamedTuple):
 
 @dataclass(eq=False)
 class _Node:
+    where: str = ""
     values: dict[str, Value] = field(default_factory=dict)
     sections: dict[str, "_Node"] = field(default_factory=dict)
     references: list[str] = field(default_factory=list)
@@ -73,7 +75,15 @@ class Configuration:
         text = content.decode(errors="replace")
         if text.startswith("\ufeff"):
             raise InputError(f"{path} starts with a byte order mark, which strongSwan cannot read")
-        self._parse(text, path, into, depth)
+        try:
+            self._parse(text, path, into, depth)
+        except InputError:
+            if _IPSEC_CONF.search(text):
+                raise InputError(
+                    f"{path} is in the format of ipsec.conf, with conn sections, which check does "
+                    "not read; it takes a swanctl.conf"
+                ) from None
+            raise
 
     def _parse(self, text: str, path: Path, into: _Node, depth: int) -> None:
         open_sections, position, counted, line = [(into, 0)], 0, 0, 1
@@ -90,7 +100,7 @@ class Configuration:
                 parts = map(_unquoted, _VALUE_PART.findall(match[2]))
                 node.values[match[1]] = Value(" ".join(parts), where)
             elif (match := _SECTION.match(text, position)) and len(open_sections) < _MOST_NESTING:
-                inner = node.sections.setdefault(match[1], _Node())
+                inner = node.sections.setdefault(match[1], _Node(where))
                 inner.references += re.findall(r"[^\s,]+", re.sub("#.*", "", match[2] or ""))
                 open_sections.append((inner, line))
             else:
@@ -156,9 +166,18 @@ class Section:
     def __add__(self, fallback: "Section") -> "Section":
         return Section(self.configuration, self.nodes + fallback.nodes)
 
+    @property
+    def where(self) -> str:
+        return self.nodes[0].where
+
     def sections(self, prefix: str = "") -> Iterator[tuple[str, "Section"]]:
+        """As in strongSwan, the prefix matches in any letter case."""
         names = dict.fromkeys(name for node in self.nodes for name in node.sections)
-        return ((name, self[name]) for name in names if name.startswith(prefix))
+        return ((name, self[name]) for name in names if name.lower().startswith(prefix))
+
+    def values(self) -> Iterator[tuple[str, Value]]:
+        names = dict.fromkeys(name for node in self.nodes for name in node.values)
+        return ((name, value) for name in names if (value := self.value(name)))
 
     def value(self, name: str) -> Value | None:
         """An empty value clears an inherited one."""
@@ -169,7 +188,11 @@ class Section:
         return found.text if (found := self.value(name)) else default
 
     def items(self, name: str) -> list[str]:
-        return [item.strip() for item in self.text(name).split(",") if item.strip()]
+        return [item.strip(" ") for item in self.text(name).split(",") if item.strip(" ")]
+
+    def word(self, name: str, default: str) -> str:
+        """One of several choices, which strongSwan takes in any letter case."""
+        return self.text(name, default).lower()
 
     def flag(self, name: str, default: bool) -> bool:
         word = self.text(name).lower()

@@ -1,12 +1,13 @@
 """A predicted distribution of set-up time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
+_MOST_TRIES = 100
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,17 @@ class Distribution:
         position = int(np.searchsorted(self.shares.cumsum(), level - 1e-12))
         return float(self.times_ms[position]) if position < len(self.times_ms) else math.inf
 
+    def with_tries(self, tries: int, failed_try_ms: float) -> "Distribution":
+        """For strongSwan's keyingtries, where 0 means for ever. The tries are independent."""
+        if tries == 1 or not 0 < self.failure < 1:
+            return self
+        failed_before = np.arange(min(tries or _MOST_TRIES, _MOST_TRIES))[:, None]
+        times = (self.times_ms + failed_before * failed_try_ms).ravel()
+        shares = (self.shares * self.failure**failed_before).ravel()
+        order = np.argsort(times)
+        failure = self.failure ** len(failed_before)
+        return replace(self, times_ms=times[order], shares=shares[order], failure=failure)
+
     def figures(self) -> dict[str, float | None]:
         return {
             "retransmit_probability": self.retransmit,
@@ -53,7 +65,8 @@ class Distribution:
 
         from pqike.analysis.results import statistics
 
-        established = np.repeat(self.times_ms, np.rint(self.shares * self.samples).astype(int))
+        counts = np.diff(np.rint(self.shares.cumsum() * self.samples), prepend=0)
+        established = np.repeat(self.times_ms, counts.astype(int))
         everything = np.append(established, [math.inf] * (self.samples - len(established)))
         estimates = [
             statistics.mean(established),

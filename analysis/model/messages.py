@@ -107,6 +107,10 @@ def _encrypted(content: payloads.Payloads, settings: Settings, mtu: int, nat: bo
         headroom, reassembled = len(sizes) * each - plain, plain
     datagrams = tuple(headers + size for size in sizes)
     packets = tuple(len(ip_pieces(size, settings.ipv6, mtu)) for size in datagrams)
+    # Where fragment_size exceeds the MTU, IP may need another packet before IKE does.
+    room = mtu - ip_pieces(datagrams[-1], settings.ipv6, mtu)[-1]
+    padding = headroom % cipher.block_bytes
+    headroom = min(headroom, room - room % cipher.block_bytes + padding)
     # max_packet bounds both a datagram and the payloads of a reassembled message.
     needed = max(reassembled, marker + sizes[0])
     return Message(content, tuple(sizes), datagrams, packets, headroom, needed)
@@ -127,14 +131,21 @@ def contents(suite: Suite, settings: Settings) -> list[Content]:
 
 
 def framed(steps: Sequence[Content], settings: Settings, link: Profile) -> list[Exchange]:
-    def message(number: int, content: payloads.Payloads, path: Direction) -> Message:
-        if number:
-            return _encrypted(content, settings, path.sender_mtu, link.nat)
-        return _in_the_clear(content, settings, path.sender_mtu)
+    def message(name: str, content: payloads.Payloads, path: Direction) -> Message:
+        if name == "IKE_SA_INIT":
+            return _in_the_clear(content, settings, path.sender_mtu)
+        return _encrypted(content, settings, path.sender_mtu, link.nat)
 
+    # An IKE_SA_INIT that the responder turns down is tried again under the same ID.
+    retries = sum(name == "IKE_SA_INIT" for name, _, _ in steps[1:])
     return [
-        Exchange(name, n, message(n, request, link.uplink), message(n, response, link.downlink))
-        for n, (name, request, response) in enumerate(steps)
+        Exchange(
+            name,
+            max(position - retries, 0),
+            message(name, request, link.uplink),
+            message(name, response, link.downlink),
+        )
+        for position, (name, request, response) in enumerate(steps)
     ]
 
 

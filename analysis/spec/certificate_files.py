@@ -23,6 +23,8 @@ from pqike.errors import InputError
 MOST_FILE_BYTES = 1024 * 1024
 
 _PEM_BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 #]+)-----([^-]*(?:-[^-]+)*)-----END \1-----")
+# Those of RSA, ECDSA, Ed25519 and Ed448, each of which holds its keys and its signatures.
+_CLASSICAL_ARCS = ("1.2.840.113549.1.1.", "1.2.840.10045.", "1.3.101.112", "1.3.101.113")
 _DER = serialization.Encoding.DER
 _KEY_BAGS = [der.content(der.algorithm_identifier(f"1.2.840.113549.1.12.10.1.{n}")) for n in (1, 2)]
 
@@ -87,6 +89,9 @@ class Certificate:
 
     def signed(self, other: "Certificate") -> bool:
         """Where cryptography cannot verify, the names decide, and the probe checks the rest."""
+        scheme = other.parsed.signature_algorithm_oid.dotted_string
+        if any(scheme.startswith(arc) != self.key_oid.startswith(arc) for arc in _CLASSICAL_ARCS):
+            return False
         try:
             with warnings.catch_warnings(action="ignore"):
                 # A tidied copy has lost its signature.

@@ -5,39 +5,53 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pqike.analysis.report.text import shown
 from pqike.errors import InputError
 from pqike.harness.cli import selection
-from pqike.harness.cli.output import Format, FormatOption, print_json, print_sections, print_table
+from pqike.harness.cli.output import (
+    Format,
+    FormatOption,
+    print_json,
+    print_sections,
+    print_table,
+    say,
+)
 
 if TYPE_CHECKING:
-    from pqike.analysis.audit.findings import Checked, Finding
+    from pqike.analysis.audit.check import Checked
+    from pqike.analysis.audit.finding import Finding
+
+_MOST_FAULTS_REPEATED = 10
 
 
 def _overview(checked: "Checked") -> dict[str, object]:
-    connection = checked.connection
-    suite = connection.cell.suite.name
-    suite = suite.replace("/psk", "/eap") if connection.uses_eap else suite
     return {
-        "connection": connection.name,
-        "role": "initiator" if connection.initiates else "responder",
-        "suite": suite if connection.whole else f"{suite.partition('/')[0]}/?",
+        "connection": checked.name,
+        "role": "initiator" if checked.initiates else "responder",
+        "suite": checked.suite,
+        "loads": checked.loads,
+        "connects": checked.connects,
+        "lower_bound": bool(checked.left_out),
+        "estimated": checked.estimated,
         **(checked.time.intervals() if checked.time else {}),
     }
 
 
 def _print_data(checked: list["Checked"], general: list["Finding"], form: Format) -> None:
     findings = [{"connection": None, **finding._asdict()} for finding in general]
-    findings += [
-        {"connection": c.connection.name, **f._asdict()} for c in checked for f in c.findings
-    ]
-    steps = [[step.describe() for step in c.connection.exchanges] for c in checked]
-    both = list(zip(map(_overview, checked), steps, strict=True))
+    findings += [{"connection": c.name, **f._asdict()} for c in checked for f in c.findings]
+    both = [(_overview(c), [step.describe() for step in c.exchanges]) for c in checked]
     if form is Format.JSON:
         connections = [overview | {"exchanges": rows} for overview, rows in both]
         print_json({"connections": connections, "findings": findings})
     else:
         exchanges = [overview | row for overview, rows in both for row in rows]
         print_sections({"exchanges": exchanges, "findings": findings}, form)
+
+
+def _print_findings(findings: list["Finding"]) -> None:
+    for finding in findings:
+        say(f"{finding.severity}: {shown(finding.message)}")
 
 
 def _print_connection(checked: "Checked") -> None:
@@ -48,19 +62,24 @@ def _print_connection(checked: "Checked") -> None:
     figures = ("fragments", "packets", "bytes", "headroom")
     rows = [
         {"exchange": step.name, **{name: text.pair(step.describe(), name) for name in figures}}
-        for step in checked.connection.exchanges
+        for step in checked.exchanges
     ]
-    print_table(rows, "\n{connection}: {suite}, as {role}".format_map(overview), right=figures)
+    title = f"\n{shown(checked.name)}: {checked.suite or 'discarded'}, as {overview['role']}"
+    if checked.left_out:
+        title += " (lower bounds)"
+    if checked.estimated:
+        title += " (estimates)"
+    print_table(rows, title, right=figures)
     if time and time.mean_ms is None:
-        print("no handshake can succeed")
+        say("no handshake can succeed")
     elif time:
         times = (f"{name} {text.with_interval(overview, name)} ms" for name in ("mean", *QUANTILES))
-        print(
-            f"{', '.join(times)}; {text.probability(time.retransmit)} retransmit, "
+        say(
+            f"{'at least: ' if checked.left_out else ''}{', '.join(times)}; "
+            f"{text.probability(time.retransmit)} retransmit, "
             f"{text.failure(time.failure, time.samples)} fail"
         )
-    for finding in checked.findings:
-        print(f"{finding.severity}: {finding.message}")
+    _print_findings(checked.findings)
 
 
 def check(
@@ -78,7 +97,8 @@ def check(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Predict what your own configuration does on a link, and say what will break."""
-    from pqike.analysis.audit.findings import ERROR, check_configuration
+    from pqike.analysis.audit.check import DISCARDED, check_configuration
+    from pqike.analysis.audit.finding import ERROR
 
     cell, *others = selection.select(None, profile, netem, sigs=[sig or "psk"]).cells
     if others:
@@ -86,13 +106,16 @@ def check(
     assumed = cell.suite.signature if sig else None
     checked, general = check_configuration(swanctl_conf, strongswan_conf, cell.profile, assumed)
     if form is Format.TABLE:
-        print(f"Predicted on {cell.profile}.")
-        print("Sizes are request/response, for a peer that mirrors this configuration.")
-        for finding in general:
-            print(f"{finding.severity}: {finding.message}")
+        say(f"Predicted on {cell.profile}.")
+        say("Sizes are request/response, for a peer that mirrors this configuration.")
+        say("With MOBIKE, each further address of a host adds 12 bytes to IKE_AUTH (IPv6: 24).")
+        _print_findings(general)
         for one in checked:
             _print_connection(one)
     else:
         _print_data(checked, general, form)
-    if any(f.severity == ERROR for f in (*general, *(f for c in checked for f in c.findings))):
+    findings = [*general, *(finding for one in checked for finding in one.findings)]
+    if faults := [finding.message for finding in findings if finding.check == DISCARDED]:
+        raise InputError("\n".join(map(shown, faults[:_MOST_FAULTS_REPEATED])))
+    if any(finding.severity == ERROR for finding in findings):
         raise typer.Exit(1)

@@ -112,11 +112,11 @@ def test_no_private_key_is_opened(sites):
     [
         ("swanctl", "-ke1_mlkem768", "", [], "error", "no post-quantum key exchange at all"),
         ("swanctl", "-ke1_mlkem768,", ",", [], "error", "the first choice is classical"),
-        ("swanctl", "version = 2", "send_certreq = no", [], "warning", "no certificate is sent"),
+        ("swanctl", "version = 2", "send_certreq = no", [], "error", "no certificate is sent"),
         ("swanctl", "768,", "768-ke1_none,", [], "warning", "is optional"),
         ("swanctl", "modp2048", "mlkem1024", [], "warning", "IKE_SA_INIT .* over the MTU of 1500"),
         ("swanctl", "modp2048", "mlkem1024", ["--profile=no-ip-fragments"], "error", "drops it"),
-        ("swanctl", "certs = own.pem", "", ["--sig=mldsa87"], "error", "max_packet is 10000"),
+        ("swanctl", "own.pem", "gone.pem", ["--sig=mldsa87"], "error", "max_packet is 10000"),
         ("swanctl", "own.pem", "gone.pem", [], "error", "gone.pem: No such file"),
         (
             "swanctl",

@@ -1,9 +1,13 @@
 """The configuration syntax."""
 
+import contextlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pqike.analysis.audit.addresses import outermost, selector
+from pqike.analysis.audit.identity import parse_identity
 from pqike.analysis.audit.proposal import parse_proposal
 from pqike.analysis.audit.syntax import Configuration
 from pqike.errors import InputError
@@ -83,8 +87,35 @@ KEYWORDS = "aes aes256gcm12 3des sha1 prfsha512 modp2048 ecp512bp ke1_none ke2_m
 @given(st.lists(st.sampled_from(KEYWORDS.split()), max_size=6).map("-".join))
 def test_any_proposal_is_sized_or_refused(text):
     try:
-        proposal = parse_proposal(text, esp=False)
+        proposal = parse_proposal(text, "ike")
     except InputError:
         return
-    assert proposal.preferred and proposal.cipher.icv_bytes >= 8
-    assert proposal.offered_bytes(False) >= proposal.chosen_bytes(False) > 0
+    assert proposal.key_exchanges and proposal.cipher.icv_bytes >= 8
+    assert proposal.encoded_bytes >= proposal.first_choices().encoded_bytes > 0
+
+
+PIECES = [*"@#=,/:*^$-[]{}.%( 0x", "CN", "dns", "asn1dn", "10.1.0.0", "::1", "33", "tcp", "dynamic"]
+VALUES = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
+
+
+@given(VALUES, VALUES)
+def test_any_identity_is_read_or_refused(text, other):
+    try:
+        identity, another = parse_identity(text), parse_identity(other)
+    except ValueError:
+        assert "^" in text + other
+        return
+    assert identity.admits(identity)
+    if identity.is_exact and identity.admits(another):
+        assert identity.key == another.key
+
+
+@given(st.lists(VALUES | st.sampled_from(["10.1.0.0/16", "10.1.2.0/24[tcp]", "::/0"]), max_size=5))
+def test_the_outermost_selectors_contain_the_rest_and_not_each_other(texts):
+    selectors = []
+    for text in texts:
+        with contextlib.suppress(ValueError):
+            selectors.append(selector(text))
+    kept = outermost(selectors)
+    assert all(one in kept or any(k.contains(one) for k in kept) for one in selectors)
+    assert not any(a.contains(b) for a in kept for b in kept if a != b)

@@ -1,0 +1,80 @@
+"""Whether the plugins that strongswan.conf loads provide what a connection uses."""
+
+from collections.abc import Iterable, Iterator
+
+from pqike.analysis.audit.connection import EAP, Connection
+from pqike.analysis.audit.finding import Remarks
+from pqike.analysis.audit.keywords import Needs, Transform, needs
+from pqike.analysis.spec.catalogue import Signature
+
+_LIBRARIES = "openssl wolfssl botan"
+_ALWAYS = {
+    "a nonce": needs("nonce", f"random rdrand padlock af-alg gcrypt pkcs11 tpm {_LIBRARIES}"),
+    "key derivation": needs(f"kdf {_LIBRARIES}"),
+    "a socket": needs("socket-default socket-dynamic socket-win"),
+    "the kernel's addresses": needs("kernel-netlink kernel-pfroute kernel-iph"),
+    "swanctl's interface": needs("vici"),
+}
+_KEYS = {
+    "rsa": f"gmp gcrypt {_LIBRARIES}",
+    "ecdsa": _LIBRARIES,
+    "ed25519": f"curve25519 {_LIBRARIES}",
+    "ed448": "openssl wolfssl",
+    "": "oqs",
+}
+_USUAL_CHOICES = ("ml", "openssl", "oqs", "kdf", "x509", "socket-default", "kernel-netlink")
+
+
+def _missing(connection: Connection, what: str, wanted: Needs) -> str | None:
+    if (group := connection.daemon.lacks(wanted)) is None:
+        return None
+    if not group:
+        return f"no plugin of strongSwan 6.1.0 provides {what}"
+    names = [name for name in _USUAL_CHOICES if name in group] or sorted(group)
+    return f"no loaded plugin provides {what}; load {' or '.join(names)}"
+
+
+def _authentication_needs(
+    connection: Connection, keys: Iterable[Signature], has_certificates: bool
+) -> Iterator[tuple[str, Needs]]:
+    for key in keys:
+        yield f"{key.name} signatures", needs(_KEYS[key.pki_type])
+    if has_certificates:
+        yield "certificates", needs("x509 openssl", "pem")
+    for one in connection.rounds:
+        method = one.section.word("auth", "").partition(":")[0]
+        if one.method == EAP and method.removeprefix("eap-")[:1].isalpha() and method != EAP:
+            yield method, needs(method)
+        if one.named.raw_keys:
+            yield "raw public keys", needs("pubkey")
+
+
+def check_plugins(
+    connection: Connection,
+    used: Iterable[Transform],
+    keys: Iterable[Signature],
+    has_certificates: bool,
+    remarks: Remarks,
+) -> None:
+    """`used` is what the handshake needs; any other algorithm fails only if a peer picks it."""
+    transforms = dict.fromkeys(used)
+    required = [
+        *_ALWAYS.items(),
+        *((transform.name, transform.plugins) for transform in transforms),
+        *_authentication_needs(connection, keys, has_certificates),
+    ]
+    for what, wanted in required:
+        if message := _missing(connection, what, wanted):
+            remarks.obstacle("plugins", message)
+    offered = [transform for proposal in connection.proposals for transform in proposal.transforms]
+    for child in connection.children:
+        offered += [method for proposal in child.proposals for method in proposal.methods]
+    for transform in dict.fromkeys(offered):
+        message = _missing(connection, transform.name, transform.plugins)
+        if message and transform not in transforms:
+            remarks.warn("plugins", f"{message}, or a handshake or rekey that selects it fails")
+    loaded = connection.daemon.plugins or {"ml"}
+    left_to_a_library = not loaded & {"ml", "oqs"} and loaded & set(_LIBRARIES.split())
+    if left_to_a_library and any(transform.name.startswith("mlkem") for transform in transforms):
+        message = "ml is not loaded, so ML-KEM needs a library that has it, such as OpenSSL 3.5"
+        remarks.warn("plugins", message)
