@@ -107,7 +107,7 @@ class Results:
         except (ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{self.path / 'run.json'} is damaged or not pqike's") from None
         if version != FORMAT:
-            raise InputError(f"{self.path} has format {version}, but this pqike reads {FORMAT}")
+            raise InputError(f"{self.path} has format {version!r}, but this pqike reads {FORMAT}")
         schema.check_shape(schema.Run, run, self.path / "run.json")
         journal = self.path / JOURNAL_FILE
         with contextlib.suppress(FileNotFoundError):
@@ -155,7 +155,7 @@ class Results:
             # A crash can leave a last line cut short.
             reader = csv.DictReader(line for line in stream if whole or line.endswith("\n"))
             if reader.fieldnames and reader.fieldnames[0] != "cell_id":
-                raise InputError(f"{path} does not start with the column cell_id; was it edited?")
+                raise InputError(f"{path} does not start with cell_id and a comma; was it edited?")
             for row in reader:
                 if cell_ids and row["cell_id"] not in cell_ids:
                     continue
