@@ -168,7 +168,7 @@ def _changes(old: Row, new: Row) -> list[str]:
 
 
 def _providers(results: Results, cell: Row) -> Row:
-    providers = results.run["cells"].get(cell["cell_id"], {}).get("providers") or {}
+    providers = results.run.get("cells", {}).get(cell["cell_id"], {}).get("providers", {})
     return {f"the provider of {name}": plugin for name, plugin in providers.items()}
 
 
