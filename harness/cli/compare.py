@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pqike.harness.cli.output import Format, FormatOption, note, print_rows, print_table
+from pqike.harness.cli.output import Format, FormatOption, note, print_rows, print_table, say
 
 
 def compare(
@@ -27,7 +27,7 @@ def compare(
     if form is Format.TABLE:
         print_table(found.rows if everything else changes)
         count = f"{len(changes)} of {len(found.rows)} figures" if changes else "Nothing"
-        print(f"{count} changed beyond noise, in {found.pairs} pairs of cells.")
+        say(f"{count} changed beyond noise, in {found.pairs} pairs of cells.")
     else:
         print_rows(found.rows, form)
     for line in found.notes:

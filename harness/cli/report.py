@@ -16,6 +16,7 @@ from pqike.harness.cli.output import (
     print_rows,
     print_sections,
     print_table,
+    say,
 )
 
 if TYPE_CHECKING:
@@ -30,18 +31,18 @@ def _print_summary(results: "Results") -> None:
         from pqike.analysis.report import scenario
 
         print_sections(scenario.scenario_tables(results), Format.TABLE)
-        print("", results.scenario["reading"], *scenario.scenario_remarks(results), sep="\n")
-        print(tables.run_line(results))
+        say("\n".join(["", results.scenario["reading"], *scenario.scenario_remarks(results)]))
+        say(tables.run_line(results))
         return
     for group in tables.groups(results):
         rows = [
             tables.summary_row(cell, results.fragments[cell["cell_id"]]) for cell in group.cells
         ]
         print_table(rows, f"\nMeasured on {group.title}", right=tables.NUMERIC_COLUMNS)
-    print(f"\n{tables.LEGEND}")
+    say(f"\n{tables.LEGEND}")
     for remark in tables.remarks(results):
-        print(remark)
-    print(tables.run_line(results))
+        say(remark)
+    say(tables.run_line(results))
 
 
 def _remarks(results: "Results") -> Iterable[str]:

@@ -9,6 +9,7 @@ from rich import progress
 from rich.console import Console
 
 from pqike.analysis.model.prediction import cpu_ms
+from pqike.analysis.report.text import escaped
 from pqike.analysis.spec.cell import Cell
 from pqike.harness.run.plan import Plan
 
@@ -64,10 +65,10 @@ class Progress(Listener):
             self._bar.stop()
 
     def say(self, text: str) -> None:
-        self._console.print(text)
+        self._console.print(escaped(text))
 
     def status(self, text: str) -> None:
-        self._bar.update(self._task, description=text)
+        self._bar.update(self._task, description=escaped(text))
 
     def cell_starting(self, cell: Cell) -> None:
         """Estimate from the cells' CPU costs, since a SPHINCS+ cell takes as long as 100 others."""

@@ -186,6 +186,20 @@ def test_a_setting_is_only_a_value(folder, column):
         recorded_plan(Results(folder), None, None)
 
 
+def test_a_folders_text_cannot_steer_the_terminal(folder, tmp_path):
+    def rename(run):
+        run["experiment"]["profiles"][0]["name"] = "\x1b[2J"
+
+    plan = recorded_plan(Results(folder), None, None)
+    edit_run(folder, rename)
+    cells = (replace(c, profile=replace(c.profile, name="\x1b[2J")) for c in plan.experiment.cells)
+    write_rows(folder / "cells.csv", [cell.definition() for cell in cells])
+    storm = shutil.copytree(RELEASED / "scenario", tmp_path / "storm")
+    edit_run(storm, lambda run: run["scenario"].update(reading="\x1b[2J"))
+    for done in (pqike("bench", "--resume", folder, *QUICK), pqike("report", storm)):
+        assert r"\x1b[2J" in done.stdout and "\x1b" not in done.stdout + done.stderr
+
+
 def places(value, path=()):
     yield path
     if isinstance(value, dict | list):
