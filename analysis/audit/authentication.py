@@ -78,6 +78,9 @@ def _sign(
     """The scheme of a party's AUTH payload, and the bytes of its data."""
     if not (key := party.key) or not key.has_keys:
         return key, 0
+    if not key.stock and not key.runnable:
+        message = f"neither strongSwan 6.1.0 nor pqike's daemon has {key.name}"
+        remarks.warn("authentication", f"{message}; the figures are for a daemon that does")
     # Where nothing shows the peer's key, it is taken to have one that suits.
     is_known = is_own or party.path or party.held
     if is_known and (reason := _why_refused(connection, key, is_own, mirrored)):

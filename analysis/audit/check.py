@@ -13,7 +13,7 @@ from pqike.analysis.audit.finding import ERROR, SEVERITIES, WARNING, Finding, Re
 from pqike.analysis.audit.loading import discarding_faults
 from pqike.analysis.audit.negotiation import Earlier, negotiate, negotiate_child
 from pqike.analysis.audit.parties import SHARED_KEY, read_parties
-from pqike.analysis.audit.plugins import check_plugins
+from pqike.analysis.audit.plugins import check_plugins, unreadable
 from pqike.analysis.audit.proposal import Proposal
 from pqike.analysis.audit.store import Store, unusable
 from pqike.analysis.audit.syntax import Configuration
@@ -163,6 +163,7 @@ class _Checker:
     def check(self, connection: Connection) -> Checked:
         remarks = Remarks()
         missing = [fault for one in connection.rounds for fault in one.named.faults]
+        missing += unreadable(connection)
         for fault in missing:
             # With --sig, users ask what will happen once the certificates are there.
             report = remarks.error if self._assumed else remarks.obstacle

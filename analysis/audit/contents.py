@@ -7,7 +7,7 @@ from pqike.analysis.audit.authentication import Proof
 from pqike.analysis.audit.connection import EAP, Child, Connection
 from pqike.analysis.audit.constraints import IKE_HASHES
 from pqike.analysis.audit.identity import ANY
-from pqike.analysis.audit.negotiation import Negotiated, chosen_in_auth, offered_in_auth
+from pqike.analysis.audit.negotiation import Negotiated, chosen_in_auth, offer, offered_in_auth
 from pqike.analysis.audit.parties import SHARED_KEY
 from pqike.analysis.model import messages, payloads
 from pqike.analysis.model.payloads import CERTIFICATE_HEADER, NOTIFY_BYTES, Payloads
@@ -73,7 +73,7 @@ class Handshake:
 
     def _sa_init(self, request: bool) -> Payloads:
         suite, chosen = self.cell.suite, self.negotiated.chosen
-        proposals = self.connection.proposals if request else [chosen]
+        proposals = offer(self.connection.proposals, chosen.slots[0][0]) if request else [chosen]
         content = payloads.sa_init(
             replace(suite, signature=SHARED_KEY), self.cell.settings, request
         )
@@ -115,7 +115,10 @@ class Handshake:
         proposals = offered_in_auth(child) if request else [chosen_in_auth(child, daemon)]
         size = _HEADER + sum(proposal.encoded_bytes for proposal in proposals)
         size += self._selectors(child, "local_ts") + self._selectors(child, "remote_ts")
-        size += _MODE_NOTIFIES.get(section.word("mode", ""), 0)
+        mode = section.word("mode", "")
+        # A responder agrees to BEET only with a peer that it knows to be strongSwan.
+        if request or mode != "beet" or daemon.flags["send_vendor_id"]:
+            size += _MODE_NOTIFIES.get(mode, 0)
         if section.flag("ipcomp", False):
             size += NOTIFY_BYTES + 3
         if section.flag("per_cpu_sas", False) or section.word("per_cpu_sas", "") == "encap":

@@ -29,12 +29,14 @@ def _select(
     return select(own, offered, daemon.allows_private_ids)
 
 
-def _offer(proposals: Sequence[Proposal], guess: Method) -> list[Proposal]:
+def offer(proposals: Sequence[Proposal], guess: Method) -> list[Proposal]:
     """The initiator moves the method that it sends a key for to the front (ike_init.c)."""
 
     def promoted(proposal: Proposal) -> Proposal:
-        first = sorted(proposal.slots[0], key=lambda method: method != guess)
-        return replace(proposal, slots=(tuple(first), *proposal.slots[1:]))
+        if guess not in proposal.slots[0]:
+            return proposal
+        others = (method for method in proposal.slots[0] if method != guess)
+        return replace(proposal, slots=((guess, *others), *proposal.slots[1:]))
 
     return sorted(map(promoted, proposals), key=lambda proposal: proposal.slots[0][0] != guess)
 
@@ -64,7 +66,7 @@ def negotiate(connection: Connection, earlier: Earlier, remarks: Remarks) -> Neg
     _report_unusable("proposals", proposals, daemon, remarks)
 
     def answer(guess: Method) -> tuple[str, Proposal | None]:
-        offered = _offer(proposals, guess)
+        offered = offer(proposals, guess)
         candidates = (*earlier, (connection.name, proposals))
         answers = ((name, _select(own, offered, daemon)) for name, own in candidates)
         return next((one for one in answers if one[1]), ("", None))

@@ -95,7 +95,7 @@ class _Reader:
         ]
         if found or self._assumed or self._may_be_elsewhere(self._local):
             return min(found, key=lambda leaf: bool(unusable(leaf)), default=None)
-        if self._store.leaves:
+        if self._store.has_certificates:
             wanted = self._local.section.text("id", "(none, so this end's address)")
             self._refuse(f"no certificate in x509/ has the local id {wanted}; name one in certs")
         return None
@@ -131,8 +131,6 @@ class _Reader:
         pinned = self._remote.named.authorities
         if pinned and not any(authority in path[1:] for authority in pinned):
             faults.append(f"remote cacerts names no CA of {leaf}")
-        if self._connection.daemon.flags["reject_trusted_end_entity"]:
-            faults.append(f"reject_trusted_end_entity forbids trusting {leaf} as it is")
         for fault in faults:
             self._refuse(fault)
         return replace(self._answering(_holder(path), path), held=True)
@@ -185,6 +183,8 @@ class _Reader:
             party = self._holding(leaf)
         else:
             party = self._like(own)
+        if party.held and self._connection.daemon.flags["reject_trusted_end_entity"]:
+            self._refuse("reject_trusted_end_entity forbids trusting the peer's key as it is held")
         return _named(party, remote.exact_identity)
 
     def check_issuer(self, own: Party, peer: Party) -> None:

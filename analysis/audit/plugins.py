@@ -45,8 +45,17 @@ def _authentication_needs(
         method = one.section.word("auth", "").partition(":")[0]
         if one.method == EAP and method.removeprefix("eap-")[:1].isalpha() and method != EAP:
             yield method, needs(method)
-        if one.named.raw_keys:
-            yield "raw public keys", needs("pubkey")
+
+
+def unreadable(connection: Connection) -> Iterator[str]:
+    """The daemon cannot load a certificate or a public key whose algorithm it lacks."""
+    for named in (one.named for one in connection.rounds):
+        keys = [c.algorithm for c in (*named.certificates, *named.authorities)]
+        for key in (*keys, *filter(None, named.raw_keys)):
+            if message := _missing(connection, f"{key.name} keys", needs(_KEYS[key.pki_type])):
+                yield message
+        if named.raw_keys and (message := _missing(connection, "raw public keys", needs("pubkey"))):
+            yield message
 
 
 def check_plugins(

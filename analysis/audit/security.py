@@ -96,8 +96,9 @@ def check_certificates(certificates: Iterable[Certificate], remarks: Remarks) ->
     for certificate in certificates:
         key = certificate.algorithm
         if key.flaw:
-            # A classical key's only flaw is that it is too short.
-            report = remarks.error if key.pki_type or "broken" in key.flaw else remarks.warn
+            # Such a key is too short or cannot sign at all; the others have lesser flaws.
+            is_fatal = not key.nist_level or "broken" in key.flaw
+            report = remarks.error if is_fatal else remarks.warn
             report("cryptography", f"{certificate} has a key of {key.name}: {key.flaw}")
         if not certificate.is_root and (scheme := signed_with(certificate)).hash in ("md5", "sha1"):
             remarks.error("cryptography", f"{certificate} is signed with {scheme}, which is broken")

@@ -90,6 +90,7 @@ class Store:
         self._others: dict[bytes, Certificate] = {}
         self._files: dict[tuple[str, str], Certificate] = {}
         self._paths: dict[bytes, list[Certificate]] = {}
+        self.has_certificates = bool(self._files_in("x509"))
         self.has_containers = bool(self._files_in("pkcs12"))
         self.has_attribute_certificates = bool(self._files_in("x509ac"))
         self.ocsp_signers = [c for c in self._load_folder("x509ocsp") if c.is_root]

@@ -75,6 +75,8 @@ class Configuration:
         text = content.decode(errors="replace")
         if text.startswith("\ufeff"):
             raise InputError(f"{path} starts with a byte order mark, which strongSwan cannot read")
+        if "\r" in text and "\n" not in text:
+            raise InputError(f"{path} ends its lines with CR alone; strongSwan needs LF or CRLF")
         try:
             self._parse(text, path, into, depth)
         except InputError:

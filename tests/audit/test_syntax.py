@@ -51,10 +51,11 @@ def test_values(read, text, value):
         ("a {}\n}", ":2: strongSwan cannot read"),
         ("include swanctl.conf", "or loop"),
         ("\ufeffa {}", "byte order mark"),
+        ("a {\rb = c\r}", "CR alone"),
         ("a {" * 5000, "cannot read"),
         ("#" * 9_000_000, "exceeds 8 MiB"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_errors_name_the_line_and_never_quote_it(read, text, message):
     with pytest.raises(InputError, match=message) as error:
