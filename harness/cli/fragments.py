@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pqike.errors import InputError
-from pqike.harness.cli.output import Format, FormatOption, note, print_rows
+from pqike.harness.cli.output import Format, FormatOption, note, print_rows, say
 
 if TYPE_CHECKING:
     from pqike.analysis.capture import Capture, Handshake
@@ -123,6 +123,6 @@ def _draw(handshake: "Handshake", form: Format, svg: Path | None) -> None:
             raise InputError(f"cannot write {str(svg)!r}: {error.strerror}") from error
         note(f"Wrote {str(svg)!r}")
     if form is Format.TABLE:
-        print(drawing.as_text(handshake, arrows))
+        say(drawing.as_text(handshake, arrows))
     else:
         print_rows([asdict(arrow) for arrow in arrows], form)

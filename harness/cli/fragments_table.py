@@ -14,7 +14,7 @@ from pqike.analysis.capture.names import key_exchanges_text, offers_text
 from pqike.analysis.capture.records import Kind, Negotiation
 from pqike.analysis.capture.totals import ExchangeTotals, SideTotals, Totals, add_up
 from pqike.analysis.capture.wording import counted, ranges, status
-from pqike.harness.cli.output import print_table
+from pqike.harness.cli.output import print_table, say
 
 if TYPE_CHECKING:
     from pqike.analysis.capture.forecast import Forecast, Forecaster
@@ -30,11 +30,11 @@ def print_report(capture: Capture, list_all: bool) -> None:
     listed = capture.handshakes
     if not list_all and len(listed) > _LISTED:
         listed = nsmallest(_LISTED, listed, key=lambda handshake: _URGENCY[handshake.outcome.kind])
-    print("Pairs are request/response. Bytes are IKE bytes, for one copy of a message.\n")
+    say("Pairs are request/response. Bytes are IKE bytes, for one copy of a message.\n")
     for handshake in listed:
         _print_handshake(handshake, list_all)
     if len(listed) < len(capture.handshakes):
-        print(
+        say(
             f"Listed {len(listed)} of {len(capture.handshakes):,} handshakes, failed ones first; "
             "--all lists every one.\n"
         )
@@ -44,7 +44,7 @@ def print_report(capture: Capture, list_all: bool) -> None:
 
 def _print_rows(rows: list[dict[str, object]]) -> None:
     print_table(rows, right=(name for name in rows[0] if name not in _TEXT_COLUMNS))
-    print()
+    say()
 
 
 def _pair(sides: tuple[_Side | None, _Side | None], value: Callable[[_Side], object]) -> str:
@@ -60,12 +60,12 @@ def _print_handshake(handshake: Handshake, list_all: bool) -> None:
     if handshake.complete and handshake.wire_ms is not None:
         outcome += f" in {handshake.wire_ms:,.1f} ms"
     if len(heading := f"{peers}  {outcome}") <= _WIDTH:
-        print(heading)
+        say(heading)
     else:
-        print(peers)
+        say(peers)
         _print_wrapped(outcome)
     if line := _negotiation_text(course.negotiation):
-        print(line)
+        say(line)
     timed = list(zip(handshake.exchanges, handshake.exchange_ms(), strict=True))
     unfolded = len(timed) if list_all else course.setup_exchanges
     groups = [[one] for one in timed[:unfolded]] + fold(timed[unfolded:])
@@ -144,20 +144,20 @@ def _print_totals(totals: Totals) -> None:
         f"{counted(totals.cookie_rounds, 'cookie round')}, "
         f"{counted(totals.invalid_ke_rounds, 'INVALID_KE round')}"
     )
-    print(f"{outcomes}\n  {repeats}")
+    say(f"{outcomes}\n  {repeats}")
     packets = f"Packets: {totals.frames:,} in the capture, {totals.packets:,} of IKEv2"
     if totals.duplicates:
         packets += f"; {totals.duplicates:,} more are capture duplicates"
     if totals.ikev1_packets:
         packets += f"; {totals.ikev1_packets:,} of IKEv1 are left out"
-    print(packets)
+    say(packets)
     if totals.timed:
-        print(
+        say(
             f"Time on the wire, over {counted(totals.timed, 'complete handshake')}: "
             f"median {totals.median_wire_ms:,.1f} ms, longest {totals.max_wire_ms:,.1f} ms"
         )
     if chosen := totals.key_exchanges_chosen:
-        print("Chosen: " + ", ".join(f"{name} ({count:,})" for name, count in chosen.items()))
+        say("Chosen: " + ", ".join(f"{name} ({count:,})" for name, count in chosen.items()))
     _print_rows([_totals_row(one) for one in totals.exchanges])
 
 
@@ -181,7 +181,7 @@ def _fragments_each(side: SideTotals) -> str:
 
 
 def _print_findings(findings: list[Finding]) -> None:
-    print("Findings:" if findings else "No findings.")
+    say("Findings:" if findings else "No findings.")
     for finding in findings:
         first, others = finding.handshakes[0].spi, len(finding.handshakes) - 1
         where = f"{first} and {counted(others, 'other')}" if others else first
@@ -189,7 +189,7 @@ def _print_findings(findings: list[Finding]) -> None:
 
 
 def _print_wrapped(text: str) -> None:
-    print(textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False))
+    say(textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def print_forecasts(capture: Capture, forecaster: "Forecaster") -> None:
@@ -214,15 +214,13 @@ def print_forecasts(capture: Capture, forecaster: "Forecaster") -> None:
         for forecast, handshakes in alike.items()
         if (time := forecast.time)
     ]
-    print(f"\nPredicted on {forecaster.profile}")
+    say(f"\nPredicted on {forecaster.profile}")
     if rows:
         _print_rows(rows)
-        print(
+        say(
             "This assumes strongSwan's default timers and a max_packet that fits, and leaves out "
             "CPU time.\nThe mean is over established handshakes."
         )
     for forecast, handshakes in alike.items():
         if forecast.obstacle:
-            print(
-                f"No prediction for {counted(len(handshakes), 'handshake')}: {forecast.obstacle}."
-            )
+            say(f"No prediction for {counted(len(handshakes), 'handshake')}: {forecast.obstacle}.")

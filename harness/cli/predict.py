@@ -1,10 +1,11 @@
 """`pqike predict`."""
 
 import itertools
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 from pqike.harness.cli import selection
-from pqike.harness.cli.output import Format, FormatOption, note, print_rows, print_table
+from pqike.harness.cli.output import Format, FormatOption, note, print_rows, print_table, say
 
 if TYPE_CHECKING:
     from pqike.analysis.model.prediction import Prediction
@@ -80,7 +81,9 @@ def _print_tables(predictions: dict["Cell", "Prediction"]) -> None:
         rows = [_table_row(cell, predictions[cell]) for cell in cells]
         title = f"\nPredicted on {profile} {settings}".rstrip()
         print_table(rows, title, right=list(rows[0])[1:-1])
-    print(f"\n{_LEGEND}")
+        if any(path.has("round_trips") for path in profile.directions):
+            say(textwrap.fill(f"Assumed of the trace: {profile.assumptions}.", 100))
+    say(f"\n{_LEGEND}")
     remarks = {}
     for cell, prediction in predictions.items():
         for need in gateway_needs(cell.suite, cell.settings, cell.profile):
@@ -88,7 +91,7 @@ def _print_tables(predictions: dict["Cell", "Prediction"]) -> None:
         if prediction.obstacle:
             remarks[cell.suite, prediction.obstacle] = f"{cell}: {prediction.obstacle}"
     for remark in (*remarks.values(), *caveat_lines((c.suite, c.settings) for c in predictions)):
-        print(remark)
+        say(remark)
 
 
 def predict(
