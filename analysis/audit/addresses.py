@@ -50,6 +50,10 @@ class Selector(NamedTuple):
     protocol: int
     ports: tuple[int, int]
 
+    def includes(self, address: Address) -> bool:
+        inside = self.version == address.version and self.first <= int(address) <= self.last
+        return inside or not self.version or address.is_unspecified
+
     def contains(self, other: "Selector") -> bool:
         return (
             self.version == other.version

@@ -84,6 +84,11 @@ def _check_addresses(connection: Connection, remarks: Remarks) -> None:
         remarks.left_out.append("attributes such as DNS servers that the gateway adds")
     elif connection.pools and connection.daemon.gives_attributes:
         remarks.left_out.append("the attributes that strongswan.conf adds to a virtual IP")
+    for child in connection.children:
+        for end in ("local", "remote"):
+            if not connection.selectors(child, end):
+                message = f"in transport mode, {end}_ts must contain the address in {end}_addrs"
+                remarks.error("children", f"child {child.name} cannot be set up: {message}")
     if not connection.children and section.word("childless", "") == "never":
         remarks.obstacle("children", "childless = never, but there is no child")
 

@@ -173,6 +173,17 @@ class Connection:
                 found |= {4, 6}
         return found
 
+    def selectors(self, child: Child, end: str) -> list[addresses.Selector]:
+        """In transport mode each shrinks to the end's own address, or is dropped without it."""
+        written = [addresses.selector(t) for t in child.section.items(f"{end}_ts") or ["dynamic"]]
+        if not child.section.word("mode", "").startswith("transport"):
+            return addresses.outermost(written)
+        with contextlib.suppress(ValueError):
+            own, last = addresses.address_range(self.section.text(f"{end}_addrs"))
+            if own == last:
+                written = [one for one in written if one.includes(own)]
+        return addresses.outermost(one._replace(version=0, first=0, last=0) for one in written)
+
     @cached_property
     def ipv6(self) -> bool:
         usable = self.versions_of("local_addrs") & self.versions_of("remote_addrs")

@@ -16,7 +16,7 @@ _KEY_WORD = re.compile(r"(ike:)?(rsa|rsa/pss|ecdsa|ed25519|ed448|pubkey)")
 _SHA2 = ("sha256", "sha384", "sha512")
 _RSA_HASHES = ("md5", "sha1", "sha224", *_SHA2)
 _HASHES_OF = {
-    "rsa/pss": (*_RSA_HASHES, "sha3_224", "sha3_256", "sha3_384", "sha3_512"),
+    "rsa/pss": (*_RSA_HASHES, "sha3_224", "sha3_256", "sha3_384", "sha3_512", "identity"),
     "rsa": _RSA_HASHES,
     "ecdsa": ("sha1", *_SHA2),
     "ed25519": ("identity",),

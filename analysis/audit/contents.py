@@ -96,15 +96,14 @@ class Handshake:
         response = {"notifies": NOTIFY_BYTES + 2, "vendor IDs": self._vendor_ids()}
         return [("IKE_SA_INIT", request, response)]
 
-    def _selectors(self, child: Child, option: str) -> int:
+    def _selectors(self, child: Child, end: str) -> int:
         connection = self.connection
         versions = [6 if connection.ipv6 else 4]
-        if connection.initiates == (option == "local_ts"):
+        if connection.initiates == (end == "local"):
             versions = connection.virtual_ip_versions or versions
-        written = list(map(addresses.selector, child.section.items(option) or ["dynamic"]))
         sizes = (
             sum(_SELECTOR_BYTES[v] for v in ([one.version] if one.version else set(versions)))
-            for one in addresses.outermost(written)
+            for one in connection.selectors(child, end)
         )
         return _LONG_HEADER + sum(sizes)
 
@@ -114,7 +113,7 @@ class Handshake:
         section, daemon = child.section, self.connection.daemon
         proposals = offered_in_auth(child) if request else [chosen_in_auth(child, daemon)]
         size = _HEADER + sum(proposal.encoded_bytes for proposal in proposals)
-        size += self._selectors(child, "local_ts") + self._selectors(child, "remote_ts")
+        size += self._selectors(child, "local") + self._selectors(child, "remote")
         mode = section.word("mode", "")
         # A responder agrees to BEET only with a peer that it knows to be strongSwan.
         if request or mode != "beet" or daemon.flags["send_vendor_id"]:

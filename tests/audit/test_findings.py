@@ -133,6 +133,13 @@ def test_a_discarded_connection_is_named_with_its_line(site, old, new, message):
         ("= aes256gcm16 ", "= aes256gcm16, des-sha256 ", "error", "remove des", True),
         ("= aes256gcm16 ", "= 3des-sha256 ", "warning", "3des is weak", True),
         ("= aes256gcm16 ", "= aes256gcm16-ecp384 ", "warning", "only the classical ecp384", True),
+        (
+            "net {",
+            "net { mode = transport\nremote_ts = 10.0.0.0/8\n",
+            "error",
+            "must contain",
+            True,
+        ),
         ("prfsha384", "prfmd5", "error", "remove prfmd5", True),
         ("x25519", "x25519-modp1024", "error", "remove modp1024", True),
     ],
