@@ -62,9 +62,13 @@ def judge(
     # The first request after IKE_AUTH may be the initiator's refusal, so it proves nothing.
     doubtful = following if following and _may_end_the_setup(following, negotiation) else None
     proofs = [one for one in later if one is not doubtful]
+    refusal = _responder_refusal(setup, negotiation)
+    if last.response and (refusal or last.response.first_payload == _EAP):
+        # Either peer may tidy up after a failure, with a notification or a Delete.
+        proofs = [one for one in proofs if not _may_end_the_setup(one, negotiation)]
     if proof := next((one for one in proofs if one.response), None):
         return Outcome(Kind.COMPLETE, f"a later {proof.exchange} request was answered")
-    if refusal := _responder_refusal(setup, negotiation):
+    if refusal:
         return Outcome(Kind.REFUSED, refusal, last, "refused-by-responder")
     if following and not doubtful and last.response:
         return Outcome(Kind.COMPLETE, f"the initiator went on to {following.exchange}")

@@ -292,3 +292,17 @@ def test_a_port_filter_is_no_stall():
 def test_an_unfamiliar_exchange_proves_nothing():
     group_auth = 39
     assert outcome(round_trip(started(), 1, (ID_I, 900), (NOTIFY, 65), group_auth)) == "unknown"
+
+
+@pytest.mark.parametrize("first", [NOTIFY, DELETE])
+def test_a_responders_farewell_does_not_undo_a_failure(first):
+    for talk, expected in ((answered(65, NOTIFY), "refused"), (in_eap(), "stalled")):
+        talk.encrypted(INFORMATIONAL, 0, [65], first=first, by_responder=True)
+        talk.encrypted(INFORMATIONAL, 0, [57], first=EMPTY, by_responder=True, response=True)
+        assert outcome(talk) == expected
+
+
+@pytest.mark.parametrize(("talk", "message_id"), [(answered(65, NOTIFY), 2), (in_eap(), 3)])
+def test_a_notification_and_then_a_delete_do_not_undo_a_failure(talk, message_id):
+    informed(talk, NOTIFY, 65, message_id=message_id)
+    assert outcome(informed(talk, DELETE, 65, message_id=message_id + 1)) == "refused"
