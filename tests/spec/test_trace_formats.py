@@ -320,3 +320,35 @@ def test_a_damaged_file_gives_a_sound_link_or_a_clear_error(load, name, rng):
         for path in load(text, "link.csv").directions:
             assert 0 <= path.loss_pct <= 100
             assert 0 <= path.delay_ms <= 60_000
+
+
+@pytest.mark.parametrize("heading", ["Loss%", "packet_loss_pct", "Packet loss (%)"])
+def test_other_headings_of_the_loss(load, heading):
+    rows = "\n0,20,5\n1,,100\n2,20,7"
+    assert steps(load(f"time_s,delay_ms,{heading}{rows}")).losses_pct == (5, 100, 7)
+
+
+@pytest.mark.parametrize("heading", ["drop_pct", "lost", "avgLoss"])
+def test_a_loss_under_an_unknown_heading_is_not_passed_over(load, heading):
+    with pytest.raises(InputError, match=f"rename {heading}"):
+        load(f"time_s,rtt_ms,{heading}\n0,40,5\n1,,100\n2,40,7")
+
+
+def test_windows_time_outs_count_without_a_header_before_them(load):
+    reply, lost = WINDOWS_REPLY.format(rtt=40), "Zeitlimit erreicht."
+    interim = WINDOWS_TOTALS.replace("Control-C\n^C", "Control-Break")
+    text = "\n".join([lost, reply, interim, lost, lost, reply, WINDOWS_TOTALS, "Done."])
+    assert steps(load(text)).losses_pct == (100, 0, 100, 100, 0)
+    assert steps(load(f"A title.{WINDOWS}\n{reply}\n{reply}")).losses_pct == (0, 0)
+
+
+def test_two_pings_into_one_file_are_refused(load):
+    replies = [REPLY.format(n=n, rtt=rtt) for n in (1, 2, 3) for rtt in (40, 600)]
+    with pytest.raises(InputError, match="line 4: probe 1 is answered twice"):
+        load("\n".join([LINUX, LINUX, *replies]))
+
+
+def test_a_dishs_times_without_their_seconds_are_refused(load):
+    rows = [f"2026-03-01 10:0{minute},{drop},40,1" for minute in (0, 1) for drop in (1, 1, 0)]
+    with pytest.raises(InputError, match="lost their seconds"):
+        load("\n".join([DISH, *rows]))

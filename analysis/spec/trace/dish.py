@@ -73,6 +73,9 @@ def read(lines: list[str]) -> steps.Trace:
     sheet = _sheet(lines)
     steps.limit_samples(len(sheet.line_numbers))
     times, losses = sheet.values(_TIME, _seconds), sheet.values(_DROP, _loss_pct)
+    is_repeated = any(earlier == later for earlier, later in itertools.pairwise(times))
+    if is_repeated and not any(time % 60 for time in times):
+        raise InputError("its times have lost their seconds, as in a spreadsheet; use the original")
     latencies = sheet.values(_LATENCY, _number)
     # Each poll returns the dish's whole buffer, so appended polls overlap.
     # A row without a drop rate is of a poll that did not reach the dish.

@@ -19,6 +19,8 @@ _HEADER_FROM_ZERO = re.compile(r": \d+ data bytes|PING6\(")
 # The words are left out, since iputils translates them.
 _PROBE = re.compile(r"[sr]eq[= ](\d{1,10})\b(?:.*[=<] ?(\d{1,9}(?:[.,]\d+)?) ?(?:ms|мс|毫秒))?")
 _RECOGNISED = re.compile(r"icmp_[sr]eq[= ]\d|: seq=\d+ ttl=|PING6?[ (].*(bytes of data|data bytes)")
+# A remark in brackets after the time, such as "(DUP!)", in any language.
+_SPURIOUS = re.compile(r"DUP|[)\uff09]\s*$")
 _SUMMARY_TITLE = re.compile(r"--- .* ---")
 _TOTALS = re.compile(r"(\d{1,10}) [^\d,]+, (\d{1,10}) (packets)?(?:.*%.*, \D*(\d{1,12}) ?ms)?")
 _UNIX_TIME = re.compile(r"\[?(\d{9,10}(?:\.\d+)?)\b")
@@ -117,7 +119,7 @@ def recognises(lines: list[str]) -> bool:
 
 def _runs(lines: list[str]) -> list[_Run]:
     runs, in_summary = [run := _Run()], False
-    for whole in lines:
+    for position, whole in enumerate(lines, 1):
         line = whole[:_LONGEST_LINE]
         if probe := _PROBE.search(line):
             digits, rtt = probe.groups()
@@ -125,6 +127,11 @@ def _runs(lines: list[str]) -> list[_Run]:
             if rtt and run.is_over(number, line):
                 runs.append(run := _Run())
                 number = int(digits)
+            if rtt and number in run.rtts_ms and not _SPURIOUS.search(line):
+                raise InputError(
+                    f"line {position}: probe {digits} is answered twice, but not marked DUP; "
+                    "keep the whole output of one ping at a time"
+                )
             if run.highest is None or number > run.highest:
                 run.highest = number
             if number < run.lowest:

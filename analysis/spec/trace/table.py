@@ -12,7 +12,11 @@ from pqike.analysis.spec.sheet import Sheet, find_row
 from pqike.analysis.spec.trace import steps
 from pqike.errors import InputError
 
-_HEADING = re.compile(r"(time|delay|rtt|loss)(?:stamp)?(?:[\s_(\[]+([^\s)\]]*)[)\]]?)?")
+_HEADING = re.compile(
+    r"(?:packet[\s_]?(?=loss))?(time|delay|rtt|loss)(?:stamp)?"
+    r"(?:(?:[\s_(\[]+|(?=%))([^\s)\]]*)[)\]]?)?"
+)
+_LIKE_LOSS = re.compile("loss|lost|drop", re.IGNORECASE)
 _BARE_NUMBER = re.compile(r"[-+\d.,eE]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NO_VALUE = {"", "-", "--", "*", "-1", "-1.0", "inf", "nan", "na", "n/a", "#n/a", "none", "null"}
@@ -120,6 +124,11 @@ def read(lines: list[str]) -> steps.Trace:
     delays = sheet.values(name, lambda t: None if t.lower() in _NO_VALUE else read_delay(t))
     if "loss" in columns:
         losses = sheet.values("loss", _reader(_LOSS, columns["loss"].unit))
+    elif like_loss := next(filter(_LIKE_LOSS.search, header.cells), None):
+        raise InputError(
+            f"the header has no column loss; rename {like_loss.strip()[:40]} to loss_pct if it "
+            "is the loss in percent, or else remove it"
+        )
     elif None in delays:
         losses = [100.0 if delay is None else 0.0 for delay in delays]
     else:

@@ -29,19 +29,25 @@ def recognises(lines: list[str]) -> bool:
 def _probes(lines: list[str]) -> tuple[list[float | None], list[bool]]:
     """Each probe's round-trip time, and whether ping waited for it in vain."""
     rtts: list[float | None] = []
-    timed_out, probing = [], False
+    timed_out: list[bool] = []
+    # Outside a call, a sentence is a lost probe only if a reply follows it before any header.
+    # That is so in an excerpt, and after the statistics that Ctrl+Break prints.
+    certain, probing = 0, False
     for whole in lines:
         line = whole[:_LONGEST_LINE].strip()
         if line.endswith(":"):
             probing = bool(_HEADER.search(line))
+            del rtts[certain:], timed_out[certain:]
         elif (reply := _REPLY.search(line)) and ("TTL" in line or not _TOTALS.search(line)):
             rtts.append(float(reply[1]))
             timed_out.append(False)
             probing = True
-        elif probing and line.endswith((".", "\u3002", "\ufffd")) and not line.startswith("#"):
+        elif line.endswith((".", "\u3002", "\ufffd")) and not line.startswith("#"):
             rtts.append(None)
             timed_out.append(not _ERROR.search(line))
-    return rtts, timed_out
+        if probing:
+            certain = len(rtts)
+    return rtts[:certain], timed_out[:certain]
 
 
 def read(lines: list[str], interval_s: float) -> steps.Trace:
