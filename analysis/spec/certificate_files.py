@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.serialization import pkcs7, pkcs12
 from pqike.analysis.spec import der, lenient_x509
 from pqike.analysis.spec.catalogue import Signature
 from pqike.analysis.spec.private_keys import PrivateKey, as_pkcs8
-from pqike.analysis.spec.signatures import signature_of_key
+from pqike.analysis.spec.signatures import BROKEN_HASHES, signature_of_key
 from pqike.errors import InputError
 
 MOST_FILE_BYTES = 1024 * 1024
@@ -78,9 +78,19 @@ class Certificate:
     def extension(self, kind: type[ExtensionT]) -> ExtensionT | None:
         return next((e.value for e in self.parsed.extensions if isinstance(e.value, kind)), None)
 
-    @property
+    @cached_property
     def is_root(self) -> bool:
-        return self.parsed.subject == self.parsed.issuer
+        """A leaf may bear the name of its CA, as when both took OpenSSL's defaults."""
+        return self.parsed.subject == self.parsed.issuer and (self.is_ca or self.signed(self))
+
+    @property
+    def broken_hash(self) -> str:
+        """The hash of its issuer's signature, if that is broken."""
+        try:
+            hasher = self.parsed.signature_hash_algorithm
+        except (UnsupportedAlgorithm, ValueError):
+            return ""
+        return hasher.name if hasher and hasher.name in BROKEN_HASHES else ""
 
     @property
     def is_ca(self) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 
 from cryptography import x509
@@ -16,7 +17,7 @@ from pqike.analysis.spec.certificate_files import Certificate
 from pqike.analysis.spec.certificate_folder import Folder, read_folder
 from pqike.analysis.spec.chain import MOST_CAS, PEERS, ChainShape, PeerShape
 from pqike.analysis.spec.private_keys import PrivateKey
-from pqike.analysis.spec.signatures import RSA_PSS_KEY, with_pss
+from pqike.analysis.spec.signatures import RSA_PSS_KEY, with_hash, with_pss
 from pqike.errors import InputError
 
 _ROLE_WORDS = ("client|terminal|initiator", "server|gateway|responder")
@@ -62,7 +63,7 @@ class OwnChain:
             responder=_peer_shape(responder),
             label=self.label,
             fingerprint=hashlib.sha256(everything).hexdigest()[:16],
-            ca_schemes=tuple(ca.algorithm.name for ca in (*initiator[1:], *responder[1:])),
+            ca_schemes=(*_ca_schemes(initiator), *_ca_schemes(responder)),
             responder_signature=responder[0].algorithm if differs else None,
             obstacles=self.obstacles(),
         )
@@ -82,6 +83,11 @@ def _path_text(path: Sequence[Certificate]) -> str:
     return " < ".join(str(c) if files.count(c.file) > 1 else c.file for c in path)
 
 
+def _ca_schemes(path: Sequence[Certificate]) -> list[str]:
+    """What each CA signed with. A root's signature on itself protects nothing, and is left out."""
+    return [with_hash(ca.algorithm, issued.broken_hash).name for issued, ca in pairwise(path)]
+
+
 def _peer_shape(path: Sequence[Certificate]) -> PeerShape:
     """The identity is the first DNS name, or else the subject. In hex it is safe in any file."""
     leaf = path[0]
@@ -99,7 +105,8 @@ def _peer_shape(path: Sequence[Certificate]) -> PeerShape:
 
 def _find_leaves(certificates: Sequence[Certificate]) -> list[Certificate]:
     issuers = {c.parsed.issuer for c in certificates if not c.is_root}
-    childless = [c for c in certificates if c.parsed.subject not in issuers]
+    namesakes = [c for c in certificates if c.parsed.subject == c.parsed.issuer and not c.is_root]
+    childless = [c for c in certificates if c.parsed.subject not in issuers or c in namesakes]
     issued = [c for c in childless if not c.is_root]
     alone = [c for c in childless if c.is_root]
     # `openssl req -x509` marks even a leaf as a CA, unless it is told otherwise.
@@ -136,6 +143,7 @@ def _path_to_root(
     path = [leaf]
     while not (current := path[-1]).is_root:
         named = [c for c in certificates if c.parsed.subject == current.parsed.issuer]
+        named = [c for c in named if c != current]
         if not named:
             raise InputError(
                 f"the issuer of {current}, {current.parsed.issuer.rfc4514_string()!r}, is missing; "

@@ -8,7 +8,10 @@ from pqike.analysis.spec.catalogue import OTHER_SIGNATURES, SIGNATURES, Signatur
 
 RSA_KEY, RSA_PSS_KEY, EC_KEY = "1.2.840.113549.1.1.1", "1.2.840.113549.1.1.10", "1.2.840.10045.2.1"
 UNKNOWN = "unknown"
+BROKEN_HASHES = {"md5": "MD5", "sha1": "SHA-1"}
 
+_DSA_KEY = "1.2.840.10040.4.1"
+_DSA_SIGNATURE_BYTES = 72  # Two numbers of up to 256 bits, in DER.
 _NAMED = SIGNATURES | OTHER_SIGNATURES
 _RSA_BITS_RUN = range(1024, 16384 + 1)
 """cryptography makes no smaller key, and OpenSSL verifies with no larger one."""
@@ -51,6 +54,14 @@ def with_pss(signature: Signature) -> Signature:
     return rsa(signature.pki_bits, pss=True) if signature.pki_type == "rsa" else signature
 
 
+def with_hash(signature: Signature, name: str) -> Signature:
+    """A CA's scheme, which has a row of its own only with a broken hash."""
+    if name not in BROKEN_HASHES:
+        return signature
+    flaw = f"a certificate is signed with {BROKEN_HASHES[name]}, which is broken"
+    return replace(signature, name=f"{signature.name}-{name}", flaw=flaw)
+
+
 def _other_curve(bits: int) -> Signature:
     """The point gives the size of the field, which that of the signature follows closely."""
     like = SIGNATURES["ecdsa256" if bits <= 256 else "ecdsa384" if bits <= 384 else "ecdsa521"]
@@ -69,8 +80,13 @@ def _other_curve(bits: int) -> Signature:
     )
 
 
+def _key_flaw(oid: str) -> str:
+    if _KEY_AGREEMENT.fullmatch(oid):
+        return "a key for key exchange, which cannot sign IKE_AUTH"
+    return "a DSA key, which strongSwan cannot use" if oid == _DSA_KEY else ""
+
+
 def _unknown(oid: str, public_key_bytes: int = 0, signature_bytes: int = 0) -> Signature:
-    cannot_sign = _KEY_AGREEMENT.fullmatch(oid)
     return replace(
         SIGNATURES["psk"],
         name=f"oid-{oid}",
@@ -81,7 +97,7 @@ def _unknown(oid: str, public_key_bytes: int = 0, signature_bytes: int = 0) -> S
         nist_level=0,
         standing=UNKNOWN,
         stock=False,
-        flaw="a key for key exchange, which cannot sign IKE_AUTH" if cannot_sign else "",
+        flaw=_key_flaw(oid),
         runnable=False,
         estimated=True,
     )
@@ -99,6 +115,9 @@ def require_signature(spelling: str, kind: str = "signature") -> Signature:
 
 def signature_named(name: str) -> Signature:
     """For the name of any row that `signature_of_key` gives; an unknown one has no sizes."""
+    scheme, _, hash_name = name.rpartition("-")
+    if hash_name in BROKEN_HASHES:
+        return with_hash(signature_named(scheme), hash_name)
     if name.startswith("oid-"):
         return _unknown(name.removeprefix("oid-"))
     if sized := re.fullmatch(r"rsa(\d{1,8})(pss)?", name):
@@ -137,6 +156,8 @@ def signature_of_key(
         return rsa(int.from_bytes(der.content(modulus)).bit_length())
     if oid == EC_KEY:
         return _ecdsa(parameters, key)
+    if oid == _DSA_KEY:
+        return _unknown(oid, len(key), _DSA_SIGNATURE_BYTES)
     for row in _NAMED.values():
         # A composite key's size varies with its RSA exponent, or with the form of its point.
         if row.oid == oid and (row.public_key_bytes == len(key) or not row.runnable):

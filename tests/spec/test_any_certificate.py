@@ -8,15 +8,17 @@ import warnings
 
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, rsa
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, padding, rsa
 
+from pqike.analysis.decision import search
 from pqike.analysis.model.payloads import auth
 from pqike.analysis.spec import der
 from pqike.analysis.spec.certificate_files import Certificate, as_certificate
 from pqike.analysis.spec.experiment import Selection, resolve_experiment
 from pqike.analysis.spec.private_keys import PrivateKey
 from pqike.analysis.spec.signatures import signature_named
-from tests.certificates import edited, foreign, issue, sequence, write
+from tests.certificates import bits, edited, foreign, issue, sequence, write
 from tests.support import pqike
 
 ROOT = issue("root", ed25519.Ed25519PrivateKey.generate())
@@ -144,6 +146,34 @@ def test_an_estimate_is_marked_in_every_format(unknown):
     assert (document["estimated"], document["exchanges"][-1]["request_fragments"]) == (True, 5)
     rows = csv.DictReader(io.StringIO(pqike("predict", *unknown, "--format=csv").stdout))
     assert {row["estimated"] for row in rows} == {"True"}
+
+
+def test_a_dsa_key_has_a_short_signature_and_a_flaw():
+    row = Certificate("x", foreign(LEAF.der, "1.2.840.10040.4.1", 132, "1.3.101.112", 64)).algorithm
+    assert (row.signature_bytes, "DSA" in row.flaw) == (72, True)
+    assert signature_named(row.name).flaw == row.flaw
+
+
+@pytest.mark.parametrize(
+    ("file", "last_arc", "broken"), [("leaf", 4, "MD5"), ("leaf", 5, "SHA-1"), ("root", 5, None)]
+)
+def test_a_chain_signed_with_a_broken_hash_is_not_recommended(tmp_path, file, last_arc, broken):
+    root = issue("root", rsa.generate_private_key(65537, 2048))
+    files = {"root": root.der, "leaf": issue("leaf", LEAF.key, root).der}
+    scheme = sequence(
+        der.content(der.algorithm_identifier(f"1.2.840.113549.1.1.{last_arc}")), b"\x05\x00"
+    )
+    to_be_signed = der.children(edited(files[file], 2, lambda _: scheme))[0]
+    hasher = hashes.MD5() if broken == "MD5" else hashes.SHA1()
+    signature = root.key.sign(to_be_signed, padding.PKCS1v15(), hasher)
+    files[file] = sequence(to_be_signed, scheme, bits(signature))
+    selection = Selection(certs=str(write(tmp_path, files)), kems="x25519+mlkem768")
+    cells = resolve_experiment(None, selection).cells
+    if broken:
+        with pytest.raises(search.NothingAdmitted, match=f"signed with {broken}"):
+            search.admitted(cells, [])
+    else:
+        assert search.admitted(cells, [])
 
 
 def test_recommend_marks_an_estimate(unknown, tmp_path):

@@ -178,3 +178,12 @@ def test_a_damaged_file_never_gives_a_traceback(tmp_path_factory, name, where, j
     files[name] = files[name][:at] + junk + (b"" if cut else files[name][at + len(junk) :])
     with contextlib.suppress(InputError):
         assert load(tmp_path_factory.mktemp("certs"), files).shape().initiator.certificate_bytes
+
+
+def test_a_leaf_with_the_name_of_its_ca_is_not_self_signed(tmp_path):
+    root = issue("same", ec.generate_private_key(ec.SECP256R1()))
+    leaf = issue("same", mldsa.MLDSA44PrivateKey.generate(), root)
+    with pytest.raises(InputError, match="is missing"):
+        load(tmp_path, {"leaf.pem": leaf.pem})
+    shape = load(tmp_path, {"root.pem": root.pem}).shape()
+    assert (shape.ca_schemes, shape.initiator.self_signed) == (("ecdsa256", "ecdsa256"), False)
