@@ -6,8 +6,6 @@ from pqike.analysis.spec.settings import Settings
 from pqike.analysis.spec.signatures import signature_named
 from pqike.analysis.spec.suite import Suite
 
-_ENDED_STANDINGS = {"superseded": "superseded", "unselected": "not selected for a standard"}
-
 
 def leaf_signatures(suite: Suite, settings: Settings) -> tuple[Signature, Signature]:
     """The initiator's and the responder's. Only the user's own leaves can differ."""
@@ -30,13 +28,21 @@ def cryptography_of(suite: Suite, settings: Settings) -> list[Algorithm | Cipher
     return [*algorithms(suite, settings), settings.cipher_row]
 
 
-def objections(row: Algorithm | Cipher) -> list[str]:
+def faults(row: Algorithm | Cipher) -> list[str]:
     """Why it is never recommended; empty for a sound one."""
-    return list(filter(None, [_ENDED_STANDINGS.get(row.standing), row.flaw]))
+    outdated = "superseded" if row.standing == "superseded" else ""
+    return list(filter(None, [outdated, row.flaw]))
+
+
+def objections(row: Algorithm | Cipher) -> list[str]:
+    """What a user should know before choosing it."""
+    if row.standing == "unselected":
+        return ["not selected for a standard", *faults(row)]
+    return faults(row)
 
 
 def is_sound(suite: Suite, settings: Settings) -> bool:
-    return not any(map(objections, cryptography_of(suite, settings)))
+    return not any(map(faults, cryptography_of(suite, settings)))
 
 
 def missing_from_stock(suite: Suite, settings: Settings) -> list[str]:

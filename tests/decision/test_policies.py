@@ -13,9 +13,8 @@ UNSOUND = [
     ("x25519+mlkem768/mayo2", [], "mayo2: broken"),
     ("x25519+mlkem1024/mayo5", [], "mayo5: superseded"),
     ("x25519+hqc256/mldsa87", [], "CVE-2025-52473"),
-    ("x25519+sntrup761/mldsa44", [], "sntrup761: not selected"),
-    ("x25519+bikel5/mldsa87", [], "bikel5: not selected"),
-    ("x25519+mceliece6688128/mldsa87", [], "key recovery"),
+    ("x25519+bikel5/mldsa87", [], "bikel5: claims IND-CPA only"),
+    ("x25519+mceliece6688128/mldsa87", [], "heuristic estimate"),
     ("x25519+kyber768+mlkem768/mldsa65", [], "kyber768: superseded"),
     ("x25519+mlkem768/rsa1024", [], "too short"),
     (LARGE, ["chain=dilithium5+same"], "dilithium5: superseded"),
@@ -74,11 +73,18 @@ def test_cnsa2(suite, settings, expected):
         ("ecp384bp+mlkem768/slhdsa-sha2-192s", True),
         ("x25519+mlkem768/falcon512", False),
         ("x25519+frodo976aes/mldsa65", False),
+        ("x25519+frodo640aes/mldsa44", False),
+        ("x25519+sntrup761/mldsa44", False),
     ],
 )
 def test_standardised(suite, expected):
     assert admits("sound", suite)
     assert admits("standardised", suite) == expected
+
+
+def test_what_no_standard_selected_is_marked():
+    (cell,) = experiment("x25519+sntrup761/mldsa44").cells
+    assert "sntrup761: not selected" in "\n".join(caveat_lines([(cell.suite, cell.settings)]))
 
 
 def test_a_report_does_not_lead_with_a_broken_suite():
