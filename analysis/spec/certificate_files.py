@@ -143,16 +143,6 @@ def decoded(body: bytes) -> bytes:
         return b""
 
 
-def read_certificates(path: Path, file: str) -> list[Certificate]:
-    """One or more, in the file's order. A private key that shares the file is not decoded."""
-    content = file_content(path, file) if path.is_file() or not path.exists() else b""
-    encodings = [decoded(body) for label, body in pem_blocks(content) if label == "CERTIFICATE"]
-    found = [c for encoded in encodings or [content] if (c := as_certificate(file, encoded))]
-    if not found:
-        raise InputError(f"{file} holds no certificate, as PEM or DER")
-    return found
-
-
 def _from_bundle(file: str, certificates: list[x509.Certificate]) -> list[Certificate]:
     return [c for one in certificates if (c := as_certificate(file, one.public_bytes(_DER)))]
 
@@ -198,10 +188,3 @@ def pkcs12_contents(
             return certificates, PrivateKey(file, as_pkcs8(key)) if key else None
     how = "with that password" if password else "without a password"
     raise LockedBundle(f"{file} is PKCS#12, and does not open {how}")
-
-
-def pkcs12_certificates(
-    file: str, encoded: bytes, password: bytes | None = None
-) -> list[Certificate]:
-    """The key's own certificate comes first."""
-    return pkcs12_contents(file, encoded, password)[0]
