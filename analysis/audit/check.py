@@ -1,6 +1,5 @@
 """Checks each connection of a swanctl.conf as strongSwan 6.1.0 would load and run it."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,11 +9,13 @@ from pqike.analysis.audit.connection import EAP, Connection, Site, initiates, nu
 from pqike.analysis.audit.contents import Handshake
 from pqike.analysis.audit.daemon import ConfiguredSettings, Daemon, read_daemon
 from pqike.analysis.audit.finding import ERROR, SEVERITIES, WARNING, Finding, Remarks
-from pqike.analysis.audit.loading import discarding_faults
-from pqike.analysis.audit.negotiation import Earlier, negotiate, negotiate_child
+from pqike.analysis.audit.loading import blocking_faults, discarding_faults
+from pqike.analysis.audit.negotiation import negotiate, negotiate_child
+from pqike.analysis.audit.options import check_options
 from pqike.analysis.audit.parties import SHARED_KEY, read_parties
 from pqike.analysis.audit.plugins import check_plugins, unreadable
 from pqike.analysis.audit.proposal import Proposal
+from pqike.analysis.audit.responders import Responders
 from pqike.analysis.audit.store import Store, unusable
 from pqike.analysis.audit.syntax import Configuration
 from pqike.analysis.link.definition import Profile
@@ -50,11 +51,11 @@ class Checked:
     left_out: list[str] = field(default_factory=list)
     """With any, the figures are lower bounds."""
     estimated: bool = False
-    """Whether a signature's length is a guess."""
+    """Whether a certificate is assumed, or a signature's length is a guess."""
 
     @property
     def connects(self) -> bool | None:
-        return self.time.failure < 1 if self.time else None
+        return self.loads and (self.time.failure < 1 if self.time else None)
 
 
 def _cell(connection: Connection, chosen: Proposal, own: Proof, profile: Profile) -> Cell:
@@ -72,27 +73,6 @@ def _cell(connection: Connection, chosen: Proposal, own: Proof, profile: Profile
     return Cell(suite, replace(profile, nat=profile.nat or connection.has_marker), settings)
 
 
-def _check_addresses(connection: Connection, remarks: Remarks) -> None:
-    section = connection.section
-    if not connection.versions_of("local_addrs") & connection.versions_of("remote_addrs"):
-        remarks.obstacle("addresses", "local_addrs and remote_addrs have no IP version in common")
-    for name in section.items("pools"):
-        # Plugins for DHCP, RADIUS and SQL have pools of their own.
-        if not connection.site.top["pools"][name] and name not in ("dhcp", "radius"):
-            remarks.warn("addresses", f"the pool {name} is not in the section pools")
-    if connection.virtual_ip_versions and connection.initiates:
-        remarks.left_out.append("attributes such as DNS servers that the gateway adds")
-    elif connection.pools and connection.daemon.gives_attributes:
-        remarks.left_out.append("the attributes that strongswan.conf adds to a virtual IP")
-    for child in connection.children:
-        for end in ("local", "remote"):
-            if not connection.selectors(child, end):
-                message = f"in transport mode, {end}_ts must contain the address in {end}_addrs"
-                remarks.error("children", f"child {child.name} cannot be set up: {message}")
-    if not connection.children and section.word("childless", "") == "never":
-        remarks.obstacle("children", "childless = never, but there is no child")
-
-
 def _suite_name(connection: Connection, cell: Cell, own: Proof, whole: bool) -> str:
     key_exchanges, _, signature = cell.suite.name.partition("/")
     if own.signature is SHARED_KEY and EAP in (connection.local.method, connection.remote.method):
@@ -101,31 +81,23 @@ def _suite_name(connection: Connection, cell: Cell, own: Proof, whole: bool) -> 
 
 
 class _Checker:
-    def __init__(self, profile: Profile, assumed: Signature | None) -> None:
-        self._profile, self._assumed = profile, assumed
+    def __init__(self, responders: Responders, profile: Profile, assumed: Signature | None) -> None:
+        self._responders, self._profile, self._assumed = responders, profile, assumed
         self._predictor = link.Predictor()
-        self._by_addresses: dict[object, dict[tuple[Proposal, ...], str]] = defaultdict(dict)
-
-    def _earlier(self, connection: Connection) -> Earlier:
-        """A responder selects a proposal before it knows who calls, by the addresses alone."""
-        ends = (tuple(connection.section.items(f"{end}_addrs")) for end in ("local", "remote"))
-        seen = self._by_addresses[tuple(() if end == ("%any",) else end for end in ends)]
-        earlier = [(name, proposals) for proposals, name in seen.items()]
-        seen.setdefault(tuple(connection.proposals), connection.name)
-        return [] if connection.initiates else earlier
 
     def _handshake(self, connection: Connection, remarks: Remarks) -> tuple[Handshake, Proof]:
         """With this end's proof."""
-        negotiated = negotiate(connection, self._earlier(connection), remarks)
+        negotiated = negotiate(connection, self._responders.ahead_of(connection), remarks)
         chosen = negotiated.chosen
         security.check_ike(connection, chosen, remarks)
         for child in connection.children:
             rekey = negotiate_child(child, connection.daemon, remarks)
             security.check_child(child, rekey, chosen, remarks)
-        _check_addresses(connection, remarks)
 
         parties = read_parties(connection, self._assumed, remarks)
-        security.check_certificates((c for party in parties for c in party.path), remarks)
+        remarks.estimated = any(p.assumed or (p.key and p.key.estimated) for p in parties)
+        security.check_keys(connection, *parties, remarks)
+        check_options(connection, *parties, remarks)
         own, peer = authenticate(connection, *parties, remarks)
         largest = max((0, *own.certificate_bytes, *peer.certificate_bytes))
         if largest + CERTIFICATE_HEADER > MOST_PAYLOAD_BYTES:
@@ -149,11 +121,7 @@ class _Checker:
     ) -> Distribution:
         limited, unlimited = self._predictor.predict(cell, exchanges)
         if unlimited.obstacle:
-            explained = (
-                f.severity == ERROR and f.check in ("mtu", "max_packet") for f in remarks.findings
-            )
-            if not any(explained):
-                remarks.obstacle("link", unlimited.obstacle)
+            remarks.obstacle("link", unlimited.obstacle)
             return CERTAIN_FAILURE
         # Only the initiator tries again, and a responder's file does not show how often.
         tries = number(connection.section, "keyingtries", 1) if connection.initiates else 1
@@ -175,7 +143,9 @@ class _Checker:
             report("certificates", _discards(fault, connection.name))
         handshake, own = self._handshake(connection, remarks)
         cell, exchanges = handshake.cell, handshake.exchanges()
-        remarks.findings += link.size_findings(cell, exchanges)
+        for finding in link.size_findings(cell, exchanges):
+            remarks.findings.append(finding)
+            remarks.connects &= not (finding.severity == ERROR and finding.check != "fragments")
 
         time: Distribution | None = CERTAIN_FAILURE
         if not (whole := exchanges[-1].name == "IKE_AUTH"):
@@ -205,12 +175,21 @@ class _Checker:
             exchanges,
             time,
             remarks.left_out,
-            any(key.estimated for key in keys),
+            remarks.estimated,
         )
 
 
 def _discards(fault: str, name: str) -> str:
     return f"{fault}; strongSwan discards the connection {name}"
+
+
+def _stale(site: Site, checked: list[Checked]) -> list[str]:
+    """The certificates that are not valid, and that no connection was blamed for."""
+    blamed = {finding.message for one in checked for finding in one.findings}
+    reasons = map(unusable, (*site.store.authorities, *site.store.leaves))
+    return [
+        f"{reason}; renew or remove it" for reason in reasons if reason and reason not in blamed
+    ]
 
 
 def _read_daemon(strongswan_conf: Path | None, general: Remarks) -> Daemon:
@@ -250,12 +229,22 @@ def check_configuration(
             general.error("post-quantum", f"{message}, and is not checked")
         else:
             loaded.append(connection)
-    checker = _Checker(profile, assumed)
+    responders = Responders(one for one in loaded if isinstance(one, Connection))
+    checker = _Checker(responders, profile, assumed)
     checked = [checker.check(one) if isinstance(one, Connection) else one for one in loaded]
 
-    blamed = {finding.message for one in checked for finding in one.findings}
-    stale = [reason for ca in site.store.authorities if (reason := unusable(ca))]
+    blocking = list(blocking_faults(swanctl.top))
+    for check, faults in ((DISCARDED, blocking), ("certificates", site.store.authority_faults)):
+        for fault in faults:
+            general.error(check, f"{fault}; swanctl --load-all stops there, before any connection")
+    if blocking or site.store.authority_faults:
+        keeps_times = assumed and not blocking
+        checked = [
+            replace(one, loads=False, time=one.time if keeps_times else CERTAIN_FAILURE)
+            for one in checked
+        ]
     problems = [*daemon.problems, *swanctl.problems, *site.store.problems]
-    problems += [f"{reason}; remove it" for reason in stale if reason not in blamed]
-    files = [Finding(WARNING, "files", problem) for problem in dict.fromkeys(problems)]
+    files = [
+        Finding(WARNING, "files", p) for p in dict.fromkeys([*problems, *_stale(site, checked)])
+    ]
     return checked, files + general.findings

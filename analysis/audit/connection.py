@@ -52,6 +52,10 @@ class Site:
         return Owners(self.top["secrets"], "ike")
 
     @cached_property
+    def sole_psk_owners(self) -> Owners:
+        return Owners(self.top["secrets"], "ike", most_in_a_section=1)
+
+    @cached_property
     def ppk_owners(self) -> Owners:
         return Owners(self.top["secrets"], "ppk")
 
@@ -82,6 +86,11 @@ class Round:
         """Empty where the section leaves it open."""
         auth = self.section.word("auth", "")
         return next((m for m in (PSK, EAP, "xauth") if auth.startswith(m)), auth and PUBKEY)
+
+    @property
+    def eap_method(self) -> str:
+        """Without the constraints that may follow a colon."""
+        return self.section.word("auth", "").partition(":")[0]
 
     @property
     def trusts(self) -> bool:

@@ -28,7 +28,7 @@ _FLAGS = {
     **dict.fromkeys(("rsa_pss", "accept_private_algs", "send_vendor_id", "cisco_flexvpn"), False),
     **dict.fromkeys(("hash_and_url", "reject_trusted_end_entity"), False),
     **dict.fromkeys(("signature_authentication", "signature_authentication_constraints"), True),
-    **dict.fromkeys(("multiple_authentication", "follow_redirects", "dos_protection"), True),
+    **dict.fromkeys(("multiple_authentication", "follow_redirects"), True),
     "prefer_configured_proposals": True,
 }
 _LEAST_FRAGMENT_SIZE = 200
@@ -87,12 +87,11 @@ def _loaded_plugins(charon: Section) -> frozenset[str] | None:
         if re.fullmatch(r"-?[1-9]\d*", sections[name].text("load"))
         or sections[name].flag("load", not modular)
     )
-    # Without any, the files of strongswan.d/ were not copied along.
     return loaded or None
 
 
 def read_daemon(top: Section) -> Daemon:
-    charon = top["charon-systemd"] + top["charon"]
+    charon = top["charon-systemd"] + top["charon"] + top["libstrongswan"]
     daemon = Daemon(
         flags={name: charon.flag(name, default) for name, default in _FLAGS.items()},
         rdn_matching=charon.text("rdn_matching"),
@@ -102,6 +101,11 @@ def read_daemon(top: Section) -> Daemon:
     )
     if not charon:
         daemon.problems.append("strongswan.conf has no section charon, so the defaults hold")
+    if charon.flag("load_modular", False) and not daemon.plugins:
+        daemon.problems.append(
+            "strongswan.conf loads no plugin; without its folder strongswan.d/, the plugins and "
+            "the settings there are assumed"
+        )
     for name, (least, most) in _RANGES.items():
         if not (value := charon.value(name)):
             continue

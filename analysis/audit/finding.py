@@ -17,6 +17,7 @@ class Remarks:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
         self.connects = True
+        self.estimated = False
         self.left_out: list[str] = []
         """What makes the figures lower bounds."""
 

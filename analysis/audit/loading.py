@@ -160,6 +160,19 @@ _CONNECTION = _Kind(
     },
     {"children": _Kind("children", sections={".*": _CHILD}), "(local|remote).*": _ROUND},
 )
+_AUTHORITY = _Kind(
+    "an authority",
+    {**_CERTIFICATE.options, **_rules(_text, "cacert cert_uri_base crl_uris ocsp_uris")},
+)
+_ADDRESSES = _list_of(_parsed_by(addresses.address_range, "addresses with commas between them"))
+_POOL = _Kind(
+    "a pool",
+    {
+        "addrs": _parsed_by(addresses.address_range, "one subnet or range"),
+        **_rules(_ADDRESSES, "address dns nbns dhcp netmask server subnet p_cscf"),
+        **_rules(_ADDRESSES, "split_include split_exclude"),
+    },
+)
 _ELSEWHERE = {
     **{name: kind.title for kind in (_ROUND, _CHILD, _CONNECTION) for name in kind.options},
     **dict.fromkeys(STRONGSWAN_DEFAULTS, "strongswan.conf"),
@@ -178,9 +191,13 @@ def _unknown(name: str, kind: _Kind) -> str:
 def _faults(section: Section, kind: _Kind) -> Iterator[str]:
     # strongSwan passes over values that stand directly in `children`.
     for name, value in section.values() if kind.options else ():
+        if kind is _POOL and re.match("0*[1-9]", name):
+            continue  # An attribute may go by its number, with any value.
         if name not in kind.options:
             yield f"{value.where}: {_unknown(name, kind)}"
-        elif name not in _FILE_LISTS and not (value.text.isascii() and value.text.isprintable()):
+        elif name not in (*_FILE_LISTS, "cacert") and not (
+            value.text.isascii() and value.text.isprintable()
+        ):
             yield f"{value.where}: {name} has a character that is not printable ASCII"
         else:
             try:
@@ -201,3 +218,15 @@ def _faults(section: Section, kind: _Kind) -> Iterator[str]:
 def discarding_faults(connection: Section) -> list[str]:
     """All of them, where swanctl names only the first. Values are never quoted."""
     return list(_faults(connection, _CONNECTION))
+
+
+def blocking_faults(top: Section) -> Iterator[str]:
+    """Those at which `swanctl --load-all` stops before it loads any connection (load_all.c)."""
+    for name, authority in top["authorities"].sections():
+        yield from _faults(authority, _AUTHORITY)
+        if not any(map(authority.text, ("cacert", "file", "handle"))):
+            yield f"{authority.where}: the authority {name[:60]} has no cacert"
+    for name, pool in top["pools"].sections():
+        yield from _faults(pool, _POOL)
+        if not pool.text("addrs"):
+            yield f"{pool.where}: the pool {name[:60]} has no addrs"

@@ -80,7 +80,7 @@ def negotiate(connection: Connection, earlier: Earlier, remarks: Remarks) -> Neg
     if answering != connection.name and chosen != _select(proposals, proposals, daemon):
         remarks.warn(
             "proposals",
-            f"the connection {answering} comes first and has the same addresses, so its proposals "
+            f"the connection {answering} matches these peers' addresses first, so its proposals "
             "decide the suite",
         )
     if not chosen.ciphers[0].encrypts and chosen.ciphers[0].icv_bytes:

@@ -67,7 +67,7 @@ class _Reader:
 
     def _check_chain(self, leaf: Certificate, one: Round, end: str) -> list[Certificate]:
         path = self._store.path(leaf)
-        for fault in trust.chain_faults(path, self._store):
+        for fault in trust.chain_faults(path, self._store, self._connection.daemon):
             self._refuse(fault)
         if one.identity and not one.identity.is_in(leaf, self._matching):
             self._refuse(
@@ -76,10 +76,15 @@ class _Reader:
             )
         return path
 
+    def _best(self, leaves: list[Certificate], one: Round) -> Certificate:
+        """Of several, one that has the identity, and then a valid one."""
+        identity = one.identity or ANY
+        return min(leaves, key=lambda c: (not identity.is_in(c, self._matching), bool(unusable(c))))
+
     def _own_leaf(self) -> Certificate | None:
         """Without `certs`, strongSwan takes the certificate that has the identity."""
         if named := self._local.named.certificates:
-            return min(named, key=lambda leaf: bool(unusable(leaf)))
+            return self._best(named, self._local)
         if self._local.named.faults:
             return None
         identity = self._local.identity
@@ -94,7 +99,7 @@ class _Reader:
             c for c in self._store.leaves_of(identity or ANY, self._matching) if c not in theirs
         ]
         if found or self._assumed or self._may_be_elsewhere(self._local):
-            return min(found, key=lambda leaf: bool(unusable(leaf)), default=None)
+            return self._best(found, self._local) if found else None
         if self._store.has_certificates:
             wanted = self._local.section.text("id", "(none, so this end's address)")
             self._refuse(f"no certificate in x509/ has the local id {wanted}; name one in certs")
@@ -116,11 +121,12 @@ class _Reader:
     def _held_leaf(self, own: Party) -> Certificate | None:
         """A certificate in x509/ is trusted as it is."""
         if named := self._remote.named.certificates:
-            return min(named, key=lambda leaf: bool(unusable(leaf)))
+            return self._best(named, self._remote)
         if not self._remote.exact_identity and self._trusted_roots(own):
             return None
         found = self._store.leaves_of(self._remote.identity or ANY, self._matching)
-        return next((leaf for leaf in found if leaf not in own.path[:1]), None)
+        # The peer sends its renewed certificate, and an old one that lies here does no harm.
+        return next((c for c in found if c not in own.path[:1] and not unusable(c)), None)
 
     def _trusted_roots(self, own: Party) -> list[Certificate]:
         return [root for root in self._store.roots if root not in own.path[:1]]
@@ -141,14 +147,20 @@ class _Reader:
         named = (at for at, ca in enumerate(peer.path) if at and ca in known and ca in requested)
         return replace(peer, certificate_bytes=peer.certificate_bytes[: next(named, None)])
 
+    def _anchors(self, own: Party) -> list[Certificate]:
+        return self._remote.named.authorities or self._trusted_roots(own)
+
     def _check_anchor(self, own: Party) -> None:
         """strongSwan trusts no chain that does not end in a self-signed CA of its own."""
-        pinned = self._remote.named.authorities
-        anchors = [self._store.path(ca)[-1] for ca in pinned] or self._trusted_roots(own)
-        usable = [anchor for anchor in anchors if anchor.is_root and not unusable(anchor)]
-        if usable or (self._assumed and not anchors) or self._may_be_elsewhere(self._remote):
+        paths = [self._store.path(anchor) for anchor in self._anchors(own)]
+        faults = [next(filter(None, map(unusable, path)), None) for path in paths]
+        if any(path[-1].is_root and not fault for path, fault in zip(paths, faults, strict=True)):
             return
-        if own.path or self._store.authorities:
+        if (self._assumed and not paths) or self._may_be_elsewhere(self._remote):
+            return
+        if self._remote.named.authorities and faults[0]:
+            self._refuse(f"remote cacerts needs a renewed CA: {faults[0]}")
+        elif own.path or self._store.authorities:
             self._refuse(
                 "remote uses pubkey, but no valid root CA, certificate or public key is there to "
                 "trust; put the peer's root into x509ca/"
@@ -168,10 +180,20 @@ class _Reader:
                 self._refuse(f"{fault}, and so a peer whose chain is like this end's")
             # Its intermediates may be others than ours, unless cacerts demands them.
             return self._answering(own, pinned)
-        self._remarks.note(
-            "certificates", "the peer has another CA; its certificate is sized like this end's"
-        )
-        return replace(own, path=[], certificate_bytes=own.certificate_bytes[:1])
+        return self._under_another_ca(own)
+
+    def _under_another_ca(self, own: Party) -> Party:
+        """A typical leaf of the CA's own algorithm; of several CAs, of the largest."""
+        keys = [anchor.algorithm for anchor in self._anchors(own)]
+        largest = max(keys, key=lambda key: key.signature_bytes, default=own.key)
+        peer = replace(_assumed(self._assumed or largest), identity_bytes=own.identity_bytes)
+        if peer.key and keys:
+            self._remarks.note(
+                "certificates",
+                f"the peer is under another CA, so a typical {peer.key.name} certificate stands "
+                "for its own; --sig names another",
+            )
+        return replace(peer, assumed=bool(keys))
 
     def peer(self, own: Party) -> Party:
         remote = self._remote
@@ -196,10 +218,24 @@ class _Reader:
             self._refuse(f"{issuer} is not loaded, since it is not the first certificate in {file}")
         elif namesakes := self._store.issuers_by_name(last):
             self._refuse(f"{last} was not signed by the key of {namesakes[0]}")
-        elif self._store.authorities:
-            self._remarks.warn(
-                "certificates", f"{issuer} is not in x509ca/, so the peer must hold it already"
-            )
+        elif own.path[1:] and not peer.signs:
+            # A gateway often holds only its intermediate, and leaves the root to its clients.
+            return
+        elif not own.path[1:] and self._store.roots and not self._remote.named.authorities:
+            self._refuse(f"{issuer} is not in x509ca/, so a peer with these CAs cannot trust it")
+        else:
+            message = f"{issuer} is not in x509ca/, so the peer must hold it already"
+            self._remarks.warn("certificates", message)
+
+    def check_further_rounds(self) -> None:
+        connection = self._connection
+        for end, rounds in (
+            ("local", connection.local_rounds),
+            ("remote", connection.remote_rounds),
+        ):
+            for one in rounds[1:]:
+                if one.named.certificates:
+                    self._check_chain(self._best(one.named.certificates, one), one, end)
 
 
 def read_parties(
@@ -210,4 +246,5 @@ def read_parties(
     own = reader.own()
     peer = reader.peer(own)
     reader.check_issuer(own, peer)
+    reader.check_further_rounds()
     return own, peer

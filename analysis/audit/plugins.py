@@ -22,7 +22,7 @@ _KEYS = {
     "ed448": "openssl wolfssl",
     "": "oqs",
 }
-_USUAL_CHOICES = ("ml", "openssl", "oqs", "kdf", "x509", "socket-default", "kernel-netlink")
+_USUAL_CHOICES = ("ml", "openssl", "kdf", "x509", "socket-default", "kernel-netlink")
 
 
 def _missing(connection: Connection, what: str, wanted: Needs) -> str | None:
@@ -30,6 +30,8 @@ def _missing(connection: Connection, what: str, wanted: Needs) -> str | None:
         return None
     if not group:
         return f"no plugin of strongSwan 6.1.0 provides {what}"
+    if group == {"oqs"}:
+        return f"no loaded plugin provides {what}; only pqike's daemon has one, named oqs"
     names = [name for name in _USUAL_CHOICES if name in group] or sorted(group)
     return f"no loaded plugin provides {what}; load {' or '.join(names)}"
 
@@ -42,9 +44,13 @@ def _authentication_needs(
     if has_certificates:
         yield "certificates", needs("x509 openssl", "pem")
     for one in connection.rounds:
-        method = one.section.word("auth", "").partition(":")[0]
+        method = one.eap_method
         if one.method == EAP and method.removeprefix("eap-")[:1].isalpha() and method != EAP:
             yield method, needs(method)
+        if one.section.text("cert_policy"):
+            yield "cert_policy", needs("constraints")
+    if any(one.method == EAP and one.section.text("eap_id") for one in connection.remote_rounds):
+        yield "the request for eap_id", needs("eap-identity")
 
 
 def unreadable(connection: Connection) -> Iterator[str]:

@@ -1,13 +1,14 @@
 """Cryptography that is broken today, or that a quantum computer breaks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pqike.analysis.audit.connection import Child, Connection, number
 from pqike.analysis.audit.constraints import signed_with
 from pqike.analysis.audit.finding import Remarks
 from pqike.analysis.audit.keywords import Method
+from pqike.analysis.audit.parties import Party
 from pqike.analysis.audit.proposal import Proposal
-from pqike.analysis.spec.certificate_files import Certificate
+from pqike.analysis.spec.catalogue import Signature
 
 # What RFC 8247 and RFC 8221 forbid, and the groups that the Logjam attack reaches.
 _BROKEN = {
@@ -90,15 +91,34 @@ def check_child(child: Child, rekey: Proposal | None, ike: Proposal, remarks: Re
             f"child {child.name}: CHILD_SA rekeys have only the classical {rekey.methods[0].name}, "
             f"and so no post-quantum forward secrecy; add ke1_{kem} to esp_proposals",
         )
+    elif (
+        rekey
+        and rekey.offers_post_quantum
+        and not all(p.guarantees_post_quantum for p in child.proposals)
+    ):
+        message = "the post-quantum key exchange of CHILD_SA rekeys is optional"
+        remarks.warn("post-quantum", f"child {child.name}: {message}")
 
 
-def check_certificates(certificates: Iterable[Certificate], remarks: Remarks) -> None:
+def _check_key(holder: str, key: Signature, remarks: Remarks) -> None:
+    if key.flaw:
+        # Such a key is too short or cannot sign at all; the others have lesser flaws.
+        is_fatal = not key.nist_level or "broken" in key.flaw
+        report = remarks.error if is_fatal else remarks.warn
+        report("cryptography", f"{holder} has a key of {key.name}: {key.flaw}")
+
+
+def check_keys(connection: Connection, own: Party, peer: Party, remarks: Remarks) -> None:
+    """Any CA that the connection trusts counts, since a forger picks the weakest."""
+    store, certificates = connection.store, [*own.path, *peer.path]
+    if peer.signs and not peer.held:
+        anchors = connection.remote.named.authorities or store.roots
+        certificates += [one for anchor in anchors for one in store.path(anchor)]
     for certificate in certificates:
-        key = certificate.algorithm
-        if key.flaw:
-            # Such a key is too short or cannot sign at all; the others have lesser flaws.
-            is_fatal = not key.nist_level or "broken" in key.flaw
-            report = remarks.error if is_fatal else remarks.warn
-            report("cryptography", f"{certificate} has a key of {key.name}: {key.flaw}")
+        if certificate.algorithm.flaw:
+            _check_key(str(certificate), certificate.algorithm, remarks)
         if not certificate.is_root and (scheme := signed_with(certificate)).hash in ("md5", "sha1"):
             remarks.error("cryptography", f"{certificate} is signed with {scheme}, which is broken")
+    for one in connection.rounds:
+        for key in filter(None, one.named.raw_keys):
+            _check_key("a file in pubkeys", key, remarks)

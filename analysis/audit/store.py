@@ -84,6 +84,7 @@ class Store:
     def __init__(self, folder: Path, top: Section) -> None:
         self.folder = folder
         self.problems: list[str] = []
+        self.authority_faults: list[str] = []
         self.passed_over: dict[x509.Name, str] = {}
         """By subject, the file of each certificate that is not the first in it."""
         self._authorities: dict[bytes, Certificate] = {}
@@ -177,11 +178,15 @@ class Store:
         for name, section in top["authorities"].sections():
             try:
                 if section.text("cacert"):
-                    yield self._certificate("x509ca", section.text("cacert"))
+                    if not (
+                        certificate := self._certificate("x509ca", section.text("cacert"))
+                    ).is_ca:
+                        raise InputError(f"{certificate} is not marked as a CA")
+                    yield certificate
                 elif section.text("file"):
                     yield self._opened_by_the_daemon(section)
             except InputError as error:
-                self.problems.append(f"the authority {name} is not loaded: {error}")
+                self.authority_faults.append(f"{section.where}: the authority {name}: {error}")
 
     def load_named(self, section: Section) -> Named:
         """Call it for every connection before any look-up, since all of them share what it adds."""

@@ -7,13 +7,16 @@ from cryptography.x509.oid import AuthorityInformationAccessOID, ExtensionOID
 
 from pqike.analysis.audit.connection import Round
 from pqike.analysis.audit.constraints import signed_with
+from pqike.analysis.audit.daemon import Daemon
 from pqike.analysis.audit.identity import identities_of, parse_identity
+from pqike.analysis.audit.keywords import needs
 from pqike.analysis.audit.store import Store, unusable
 from pqike.analysis.spec.certificate_files import Certificate
 
 Path = Sequence[Certificate]
 """From a leaf towards its root."""
 
+REVOCATION, _CONSTRAINTS = needs("revocation"), needs("constraints")
 _ANY_POLICY = "2.5.29.32.0"
 
 
@@ -32,18 +35,18 @@ def _outside_name_constraints(leaf: Certificate, authority: Certificate) -> Iter
             yield f"the name constraints of {authority} forbid {host}, which {leaf.file} has"
 
 
-def chain_faults(path: Path, store: Store) -> Iterator[str]:
-    """What any strongSwan refuses, whatever its configuration."""
+def chain_faults(path: Path, store: Store, daemon: Daemon) -> Iterator[str]:
+    """What the daemon refuses, whatever the connection says."""
     yield from filter(None, map(unusable, path))
     usage = path[0].extension(x509.KeyUsage)
     if usage and not (usage.digital_signature or usage.content_commitment):
         yield f"the keyUsage of {path[0]} lacks digitalSignature, so it cannot authenticate"
-    for below, authority in enumerate(path[1:]):
+    for below, authority in enumerate([] if daemon.lacks(_CONSTRAINTS) else path[1:]):
         basic = authority.extension(x509.BasicConstraints)
         if basic and basic.path_length is not None and below > basic.path_length:
             yield f"{authority} allows {basic.path_length} CAs below it, but there are {below}"
         yield from _outside_name_constraints(path[0], authority)
-    for certificate in path:
+    for certificate in [] if daemon.lacks(REVOCATION) else path:
         lists = (one for one in store.revocation_lists if one.issuer == certificate.parsed.issuer)
         serial = certificate.parsed.serial_number if store.revocation_lists else 0
         if any(one.get_revoked_certificate_by_serial_number(serial) is not None for one in lists):

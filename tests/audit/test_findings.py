@@ -9,6 +9,7 @@ import re
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from pqike.analysis.audit import link
 from pqike.analysis.audit.check import check_configuration
@@ -140,6 +141,21 @@ def test_a_discarded_connection_is_named_with_its_line(site, old, new, message):
             "must contain",
             True,
         ),
+        (
+            "= aes256gcm16 ",
+            "= aes256gcm16-x25519-ke1_mlkem768-ke1_none ",
+            "warning",
+            "optional",
+            True,
+        ),
+        ("= pubkey", "= eap-mschap2", "warning", "knows no such method", True),
+        (
+            "remote {",
+            "local-2 { certs = own.pem\nid = x }\nremote {",
+            "error",
+            "local id x is",
+            False,
+        ),
         ("prfsha384", "prfmd5", "error", "remove prfmd5", True),
         ("x25519", "x25519-modp1024", "error", "remove modp1024", True),
     ],
@@ -177,6 +193,66 @@ def test_missing_plugins(site, charon, severity, message):
     site.write("strongswan.conf", f"charon {{\n{settings}\n}}")
     assert message in site.said(severity)
     assert site.check().connects is (severity == "warning")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("= pubkey", "= pubkey\nrevocation = strict", "revoked certificates are admitted"),
+        ("= pubkey", "= eap-mschapv2\neap_id = %any", "eap_id; load eap-identity"),
+        (ADDRESS, "pools = lna", "the pool lna is not in"),
+    ],
+)
+def test_the_list_of_plugins_rules_things_out(site, old, new, message):
+    plugins = "nonce pem ml openssl eap-mschapv2 kernel-netlink socket-default vici"
+    site.write("strongswan.conf", f"libstrongswan {{ load = {plugins} }}")
+    assert site.said("error") == ""
+    site.edit(old, new)
+    assert message in site.said("error")
+
+
+def test_a_peer_under_a_post_quantum_ca_is_sized_by_that_ca(site):
+    site.write("x509ca/theirs.pem", pki.authority("theirs", "mldsa87").pem)
+    site.edit("= pubkey", "= pubkey\ncacerts = theirs.pem")
+    assert site.check().exchanges[-1].response.fragments == 11 and site.check().estimated
+    assert "max_packet" in site.said("error") and "lacks mldsa87" in site.said("warning")
+
+
+def test_a_ca_that_cacerts_names_must_be_sound(site):
+    site.edit("= pubkey", "= pubkey\ncacerts = theirs.pem")
+    site.write("x509ca/theirs.pem", pki.authority("old", issuer=site.made.root, days=(-9, -2)).pem)
+    assert "remote cacerts needs a renewed CA" in site.said("error")
+    weak = rsa.generate_private_key(65537, 1024)
+    site.write(
+        "x509ca/theirs.pem",
+        pki.certify("weak", weak, None, [x509.BasicConstraints(True, None)]).pem,
+    )
+    assert "has a key of rsa1024" in site.said("error")
+
+
+def test_a_stale_certificate_beside_the_right_one_does_no_harm(site):
+    stale = pki.chains("ed25519", fault="expired").leaves
+    site.write("x509/old-peer.pem", stale["responder"].pem)
+    site.edit("certs = own.pem", "certs = old-peer.pem, own.pem")
+    site.edit("= pubkey", "= pubkey\nid = responder.pqike.test")
+    assert site.said("error") == "" and "old-peer.pem" in site.said("warning")
+
+
+@pytest.mark.parametrize(
+    ("secret", "connects"),
+    [
+        ("id-1 = hub\nid-2 = b\nsecret = x", True),
+        ("id = hub\nsecret = x", True),
+        ("id-1 = hub\nid-2 = a\nsecret = x", False),
+        ("psk = x", False),
+    ],
+)
+def test_each_site_needs_its_shared_key(site, secret, connects):
+    ends = "local { auth = psk\nid = hub }\nremote { auth = psk\nid = b }"
+    site.write(
+        "swanctl.conf", f"connections {{ b {{ {ends} }} }}\nsecrets {{ ike {{ {secret} }} }}"
+    )
+    assert site.check().connects is connects
 
 
 def test_a_bundle_in_one_file_is_explained(site):
