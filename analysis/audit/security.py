@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from pqike.analysis.audit.connection import Child, Connection, number
-from pqike.analysis.audit.constraints import signed_with
 from pqike.analysis.audit.finding import Remarks
 from pqike.analysis.audit.keywords import Method
 from pqike.analysis.audit.parties import Party
@@ -117,8 +116,8 @@ def check_keys(connection: Connection, own: Party, peer: Party, remarks: Remarks
     for certificate in certificates:
         if certificate.algorithm.flaw:
             _check_key(str(certificate), certificate.algorithm, remarks)
-        if not certificate.is_root and (scheme := signed_with(certificate)).hash in ("md5", "sha1"):
-            remarks.error("cryptography", f"{certificate} is signed with {scheme}, which is broken")
+        if not certificate.is_root and (hasher := certificate.broken_hash):
+            remarks.error("cryptography", f"{certificate} is signed with {hasher}, which is broken")
     for one in connection.rounds:
         for key in filter(None, one.named.raw_keys):
             _check_key("a file in pubkeys", key, remarks)

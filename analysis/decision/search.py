@@ -18,7 +18,7 @@ from pqike.analysis.decision.security import (
 from pqike.analysis.model import messages
 from pqike.analysis.model.distribution import Distribution
 from pqike.analysis.model.prediction import cpu_ms, for_each, unsupported
-from pqike.analysis.spec.algorithms import cryptography_of, is_sound, objections
+from pqike.analysis.spec.algorithms import cryptography_of, faults, is_sound
 from pqike.analysis.spec.catalogue import KEY_EXCHANGES, SIGNATURES
 from pqike.analysis.spec.cell import Cell
 from pqike.analysis.spec.requirement import Requirement
@@ -121,10 +121,10 @@ def admitted(cells: Sequence[Cell], policies: Sequence[Policy]) -> list[Cell]:
     left = [cell for cell in possible if is_sound(cell.suite, cell.settings)]
     if possible and not left:
         rows = cryptography_of(possible[0].suite, possible[0].settings)
-        row = next(filter(objections, rows))
+        row = next(filter(faults, rows))
         raise NothingAdmitted(
             f"no suite meets the policy {' and '.join(p.name for p in policies)}, since none "
-            f"admits what is flawed or outdated ({row.name}: {'; '.join(objections(row))})"
+            f"admits what is flawed or outdated ({row.name}: {'; '.join(faults(row))})"
         )
     for position, policy in enumerate(policies):
         if not (kept := [cell for cell in left if policy.admits(cell.suite, cell.settings)]):
