@@ -150,7 +150,8 @@ def test_with_the_kernels_defaults_that_is_a_fault(tmp_path, monkeypatch):
 
 def test_a_peers_work_is_measured_while_repeated_requests_keep_arriving(tmp_path):
     settings = ["retransmit_timeout=0.05", "retransmit_base=1", "retransmit_tries=60"]
-    results = bench(tmp_path, "x25519/sphincs192s", settings=settings, n=3)
+    # Paced, a repeated cell of so costly a suite would take minutes.
+    results = bench(tmp_path, "x25519/sphincs192s", settings=settings, n=3, serial=True)
     (cell,) = results.cells
     assert cell["retransmitted"] == 3
     assert cell["mean_responder_ms"] > cell["responder_cpu_ms"] / 2

@@ -1,6 +1,7 @@
 """Each command as a whole process, on a small and a large input."""
 
 import os
+import random
 import shutil
 import subprocess
 import time
@@ -15,7 +16,8 @@ CHECKOUT = Path(__file__).parents[2]
 
 def _configuration(folder, connections):
     sites = "".join(
-        f"site{n} : base {{ remote_addrs = 10.0.{n // 250}.{n % 250} }}\n"
+        f"site{n} : base {{ remote_addrs = 10.0.{n // 250}.{n % 250}\n"
+        f"remote {{ id = {'a' * (n % 20)}{n}.pqike.test }} }}\n"
         for n in range(connections)
     )
     path = folder / f"swanctl-{connections}.conf"
@@ -25,10 +27,21 @@ def _configuration(folder, connections):
     return path
 
 
+def _trace(folder, days):
+    draw, path = random.Random(days), folder / f"{days}-days.csv"
+    rows = (
+        f"{second},{draw.uniform(25, 45):.2f},{draw.choice((0, 0, 0, 1, 2))}\n"
+        for second in range(days * 86_400)
+    )
+    path.write_text("time_s,delay_ms,loss_pct\n" + "".join(rows))
+    return path
+
+
 def every_command(folder):
     cell, out = ["--runtime=netns", "--profile=leo-0pct"], folder / "out"
     small = timed(folder / "small", "bench", *cell, "--suite=x25519/ed25519", "-n", 20).results
     large = timed(folder / "large", "bench", *cell, "--profile=geo-0pct", "-n", 100).results
+    one_suite = "--suite=x25519+mlkem768/mldsa44"
     deciding = ["--predict-only", "--out", out]
     for repeats, *arguments in (
         (9, "--help"),
@@ -38,6 +51,10 @@ def every_command(folder):
         (3, "predict"),
         (1, "predict", "--suite=pqc-mav", "--profile=geo-*"),
         (1, "predict", "--profile=starlink"),
+        (3, "predict", one_suite, "--profile=starlink"),
+        (3, "predict", one_suite, "--profile", _trace(folder, 1)),
+        (3, "predict", one_suite, "--profile", _trace(folder, 5)),
+        (3, "check", _configuration(folder, 20), "--sig=mldsa44", "--profile=starlink"),
         (3, "check", _configuration(folder, 1), "--sig=mldsa44"),
         (1, "check", _configuration(folder, 5000), "--sig=mldsa44"),
         (3, "tune", "--suite=x25519+mlkem768/mldsa65", "--profile=meo-5pct", *deciding),
