@@ -4,6 +4,7 @@ import ipaddress
 import re
 import socket
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ def host(text: str) -> Address:
     return ipaddress.ip_address(_ANY.get(text, text))
 
 
+@lru_cache(1024)
 def address_range(text: str) -> tuple[Address, Address]:
     """The ends of an address, a subnet or a range."""
     if "-" in text:

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from cryptography import x509
 
@@ -158,6 +159,7 @@ def _typed(kind: str, rest: str) -> Identity:
     return Identity(kind, from_hex(rest[1:]) if rest.startswith("#") else rest.encode())
 
 
+@lru_cache(1024)
 def parse_identity(text: str) -> Identity:
     prefix, colon, rest = text.partition(":")
     if colon and (prefix.lower() in _PREFIXES or re.fullmatch(r"\{\d+\}", prefix)):

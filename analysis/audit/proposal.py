@@ -217,6 +217,7 @@ def _common_methods(
     return tuple(chosen)
 
 
+@lru_cache(1024)
 def match(own: Proposal, offered: Proposal, allow_private: bool) -> Proposal:
     """One transform of each kind, by the preferences of `own`."""
     if own.protocol != offered.protocol:

@@ -61,8 +61,8 @@ def _print_connection(checked: "Checked") -> None:
     overview, time = _overview(checked), checked.time
     figures = ("fragments", "packets", "bytes", "headroom")
     rows = [
-        {"exchange": step.name, **{name: text.pair(step.describe(), name) for name in figures}}
-        for step in checked.exchanges
+        {"exchange": row["exchange"], **{name: text.pair(row, name) for name in figures}}
+        for row in (step.describe() for step in checked.exchanges)
     ]
     title = f"\n{shown(checked.name)}: {checked.suite or 'discarded'}, as {overview['role']}"
     if checked.left_out:
