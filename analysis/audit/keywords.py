@@ -9,7 +9,7 @@ from pqike.analysis.spec.catalogue import CIPHERS, KEY_EXCHANGES, KeyExchange
 Needs = tuple[frozenset[str], ...]
 """Groups of plugins. One of each group must be loaded."""
 
-_LIBRARIES = "openssl wolfssl botan"
+LIBRARIES = "openssl wolfssl botan"
 _BITS = (128, 192, 256)
 
 
@@ -71,7 +71,7 @@ class SequenceNumbers(Transform):
 Spelled = Iterator[tuple[Transform, *tuple[str, ...]]]
 """Each transform, and its further spellings."""
 
-_AES = f"aes aesni af-alg gcrypt padlock {_LIBRARIES}"
+_AES = f"aes aesni af-alg gcrypt padlock {LIBRARIES}"
 _CAMELLIA = "openssl wolfssl af-alg gcrypt"
 _BLOCK_CIPHERS = {
     "aes": (16, _AES),
@@ -81,8 +81,8 @@ _BLOCK_CIPHERS = {
     "blowfish": (8, "blowfish openssl af-alg gcrypt"),
 }
 _AEAD_MODES = {
-    ("aes", "gcm"): needs(f"gcm aesni {_LIBRARIES}", _AES),
-    ("aes", "ccm"): needs(f"ccm aesni {_LIBRARIES}", _AES),
+    ("aes", "gcm"): needs(f"gcm aesni {LIBRARIES}", _AES),
+    ("aes", "ccm"): needs(f"ccm aesni {LIBRARIES}", _AES),
     ("camellia", "ccm"): needs("ccm", _CAMELLIA),
 }
 
@@ -121,7 +121,7 @@ def _ciphers() -> Spelled:
                 if family == "aes" and icv == 16:
                     yield cipher, stem
     chacha = Encryption(
-        name="chacha20poly1305compat", plugins=needs(f"chapoly {_LIBRARIES}"), icv_bytes=16
+        name="chacha20poly1305compat", plugins=needs(f"chapoly {LIBRARIES}"), icv_bytes=16
     )
     yield (chacha,)
     yield (replace(chacha, name="chacha20poly1305", has_key_length=False),)
@@ -140,7 +140,7 @@ def _ciphers() -> Spelled:
 
 
 def _hmac(hasher: str) -> Needs:
-    return needs(f"hmac af-alg {_LIBRARIES}", f"{hasher} gcrypt af-alg padlock {_LIBRARIES}")
+    return needs(f"hmac af-alg {LIBRARIES}", f"{hasher} gcrypt af-alg padlock {LIBRARIES}")
 
 
 # For each function: its plugins, a PRF with output as long, and the bytes of its usual checksum.
@@ -181,11 +181,11 @@ _GROUPS = {
 }
 _METHOD_PLUGINS = {
     "modpnull": "load-tester",
-    "modp": f"gmp gcrypt pkcs11 {_LIBRARIES}",
-    "ecp": f"pkcs11 {_LIBRARIES}",
-    "x25519": f"curve25519 {_LIBRARIES}",
+    "modp": f"gmp gcrypt pkcs11 {LIBRARIES}",
+    "ecp": f"pkcs11 {LIBRARIES}",
+    "x25519": f"curve25519 {LIBRARIES}",
     "x448": "openssl wolfssl",
-    "mlkem": f"ml oqs {_LIBRARIES}",
+    "mlkem": f"ml oqs {LIBRARIES}",
     "gost": "",
     "": "oqs",
 }

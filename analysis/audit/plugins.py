@@ -4,21 +4,20 @@ from collections.abc import Iterable, Iterator
 
 from pqike.analysis.audit.connection import EAP, Connection
 from pqike.analysis.audit.finding import Remarks
-from pqike.analysis.audit.keywords import Needs, Transform, needs
+from pqike.analysis.audit.keywords import LIBRARIES, Needs, Transform, needs
 from pqike.analysis.spec.catalogue import Signature
 
-_LIBRARIES = "openssl wolfssl botan"
 _ALWAYS = {
-    "a nonce": needs("nonce", f"random rdrand padlock af-alg gcrypt pkcs11 tpm {_LIBRARIES}"),
-    "key derivation": needs(f"kdf {_LIBRARIES}"),
+    "a nonce": needs("nonce", f"random rdrand padlock af-alg gcrypt pkcs11 tpm {LIBRARIES}"),
+    "key derivation": needs(f"kdf {LIBRARIES}"),
     "a socket": needs("socket-default socket-dynamic socket-win"),
     "the kernel's addresses": needs("kernel-netlink kernel-pfroute kernel-iph"),
     "swanctl's interface": needs("vici"),
 }
 _KEYS = {
-    "rsa": f"gmp gcrypt {_LIBRARIES}",
-    "ecdsa": _LIBRARIES,
-    "ed25519": f"curve25519 {_LIBRARIES}",
+    "rsa": f"gmp gcrypt {LIBRARIES}",
+    "ecdsa": LIBRARIES,
+    "ed25519": f"curve25519 {LIBRARIES}",
     "ed448": "openssl wolfssl",
     "": "oqs",
 }
@@ -89,7 +88,7 @@ def check_plugins(
         if message and transform not in transforms:
             remarks.warn("plugins", f"{message}, or a handshake or rekey that selects it fails")
     loaded = connection.daemon.plugins or {"ml"}
-    left_to_a_library = not loaded & {"ml", "oqs"} and loaded & set(_LIBRARIES.split())
+    left_to_a_library = not loaded & {"ml", "oqs"} and loaded & set(LIBRARIES.split())
     if left_to_a_library and any(transform.name.startswith("mlkem") for transform in transforms):
         message = "ml is not loaded, so ML-KEM needs a library that has it, such as OpenSSL 3.5"
         remarks.warn("plugins", message)

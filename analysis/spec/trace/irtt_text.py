@@ -6,7 +6,6 @@ from functools import lru_cache
 from pqike.analysis.spec.trace import irtt, steps
 from pqike.errors import InputError
 
-_LONGEST_LINE = 500
 _REPLY = re.compile(r"\bseq=(\d{1,10}) rtt=(\S+)(?: rd=\S+)?(?: sd=(\S+))?")
 _DURATION = re.compile(r"duration: (\S+) \(wait (\S+)\)")
 _TOTALS = re.compile(r"packets sent/received: (\d{1,10})/(\d{1,10})")
@@ -44,7 +43,7 @@ def read(lines: list[str], interval_s: float) -> steps.Trace:
     others = []
     for position, line in enumerate(lines, 1):
         if not (reply := _REPLY.search(line)):
-            others.append(line[:_LONGEST_LINE])
+            others.append(line[: steps.LONGEST_LINE])
             continue
         if (number := int(reply[1])) in rtts:
             raise InputError(f"line {position}: seq={number} comes twice; keep one run in a file")

@@ -11,7 +11,6 @@ from pqike.errors import InputError
 _NUMBERS = 1 << 16
 _MOST_OVERTAKEN = 1 << 13
 """A number further back than this has wrapped around during an outage."""
-_LONGEST_LINE = 500
 
 _HEADER = re.compile(r"\bPING6?[ (].*\d")
 # iputils counts from 1, and the others from 0.
@@ -114,13 +113,13 @@ class _Run:
 
 
 def recognises(lines: list[str]) -> bool:
-    return any(_RECOGNISED.search(line[:_LONGEST_LINE]) for line in lines)
+    return any(_RECOGNISED.search(line[: steps.LONGEST_LINE]) for line in lines)
 
 
 def _runs(lines: list[str]) -> list[_Run]:
     runs, in_summary = [run := _Run()], False
     for position, whole in enumerate(lines, 1):
-        line = whole[:_LONGEST_LINE]
+        line = whole[: steps.LONGEST_LINE]
         if probe := _PROBE.search(line):
             digits, rtt = probe.groups()
             number = run.unwrapped(int(digits), line)

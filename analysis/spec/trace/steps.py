@@ -11,6 +11,8 @@ from pqike.analysis.link.definition import Timeline
 from pqike.analysis.spec.units import MAX_DELAY_MS
 from pqike.errors import InputError
 
+LONGEST_LINE = 500
+"""How much of a line of a program's output is read."""
 MOST_SAMPLES = 1_000_000
 USUAL_INTERVAL_S = 1.0
 PROBES_AS_OUTAGES = "a lost probe is an outage until the next, and nothing is lost otherwise"

@@ -10,7 +10,6 @@ from pqike.analysis.spec.trace import steps
 
 _TIMEOUT_S = 4
 """The default of /w. The next probe is sent only after it."""
-_LONGEST_LINE = 500
 
 # "Reply from 192.0.2.1: bytes=32 time=46ms TTL=57", and without bytes and TTL over IPv6.
 _REPLY = re.compile(r"[=<] ?(\d{1,9}) ?[^\d\s,]{1,4}\s*(?:TTL=\d+)?$")
@@ -23,7 +22,7 @@ _ERROR = re.compile(r"failure|(\.\d{1,3}){3}\W?:|::|(:[\da-f]{1,4}){7}")
 
 
 def recognises(lines: list[str]) -> bool:
-    return any(_RECOGNISED.search(line[:_LONGEST_LINE]) for line in lines)
+    return any(_RECOGNISED.search(line[: steps.LONGEST_LINE]) for line in lines)
 
 
 def _probes(lines: list[str]) -> tuple[list[float | None], list[bool]]:
@@ -34,7 +33,7 @@ def _probes(lines: list[str]) -> tuple[list[float | None], list[bool]]:
     # That is so in an excerpt, and after the statistics that Ctrl+Break prints.
     certain, probing = 0, False
     for whole in lines:
-        line = whole[:_LONGEST_LINE].strip()
+        line = whole[: steps.LONGEST_LINE].strip()
         if line.endswith(":"):
             probing = bool(_HEADER.search(line))
             del rtts[certain:], timed_out[certain:]
