@@ -23,8 +23,8 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def wireshark_tools():
-    require_packages("the tests", "tshark")
+def reference_tools():
+    require_packages("the tests", "tshark", "openssl")
 
 
 @pytest.fixture(scope="session")
